@@ -1,0 +1,1 @@
+"""From video clips to features, trained models and scores."""

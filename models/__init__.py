@@ -1,0 +1,1 @@
+"""Torch modules and decoding. Nothing here reads files or settings."""

@@ -1,0 +1,1 @@
+"""Checkpoints, published tables, fingerprints and the lock. Knows nothing of video."""

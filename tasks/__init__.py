@@ -1,0 +1,1 @@
+"""The stages, their settings, and the planner that decides what each must compute."""

@@ -1,0 +1,1 @@
+"""Normalise and spell-clean captions."""

@@ -1,0 +1,1 @@
+"""Fetch each clip's window, or find its local file."""

@@ -1,0 +1,1 @@
+"""Predict with each model and score the predictions."""

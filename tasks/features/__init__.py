@@ -1,0 +1,1 @@
+"""Store a backbone's activations for every frame."""

@@ -1,0 +1,1 @@
+"""Sample frames from each clip and store them losslessly."""

@@ -1,0 +1,1 @@
+"""Read clip lists, labels and captions into one schema, and assign splits."""

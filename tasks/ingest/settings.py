@@ -1,0 +1,33 @@
+"""The `[data]` settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from clipmill.tasks.section import Section, UserPath
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+class Pretrain(Section):
+    captions: UserPath
+    images: UserPath
+
+
+class DataSettings(Section):
+    clips: Annotated[list[UserPath], BeforeValidator(_listed), Field(min_length=1)]
+    """Clip lists: MSR-VTT or COCO JSON, tables, or folders of videos."""
+    captions: UserPath | None = None
+    """A table of clip_id and caption."""
+    videos: UserPath | None = None
+    """A folder of clips that are already cut, found by clip_id."""
+    split: Literal["given", "by-source"] | UserPath = Field("given", union_mode="left_to_right")
+    """Either "given" (the list's own split, if it has one), "by-source", or a CSV of clip_id,split."""
+    pretrain: Pretrain | None = None
+    """Images that captioners learn from first: { captions = "coco.json", images = "folder" }."""
+    corrections: UserPath | None = None
+    """A table of fixes that apply on top of the lists."""
+    limit: PositiveInt | None = None
+    """Use only a stable sample of this many clips."""

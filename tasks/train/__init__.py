@@ -1,0 +1,1 @@
+"""Train each model as one resumable job."""
