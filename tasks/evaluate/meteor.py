@@ -1,0 +1,50 @@
+"""METEOR 1.5, through the Java program that the optional pycocoevalcap package ships."""
+
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from importlib.util import find_spec
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from clipmill.tasks.evaluate.tokenizer import tokenize
+
+# Far above what the program needs, so that only a stuck one is stopped.
+START_SECONDS = 300.0
+SECONDS_PER_REFERENCE = 0.02
+
+
+def meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> float | None:
+    """Score one raw caption a clip, or return None without pycocoevalcap or Java."""
+    if len(captions) != len(references) or not all(len(texts) for texts in references):
+        raise ValueError("Every clip needs one caption and at least one reference caption.")
+    java = shutil.which("java")
+    if java is None or find_spec("pycocoevalcap") is None:
+        return None
+    if len(captions) == 0:
+        return 0.0
+    # The program wants as many references for each clip. It keeps the best, so repeats are inert.
+    width = max(len(texts) for texts in references)
+    padded = [text for texts in references for text in islice(cycle(texts), width)]
+    jar = files("pycocoevalcap") / "meteor" / "meteor-1.5.jar"
+    # Files, unlike the package's pipe protocol, have no separator to escape and cannot deadlock.
+    with TemporaryDirectory() as folder:
+        inputs = [_write(Path(folder, "captions"), captions), _write(Path(folder, "refs"), padded)]
+        options = ["-l", "en", "-norm", "-q", "-r", str(width)]
+        done = subprocess.run(
+            [java, "-Xmx2G", "-jar", str(jar), *inputs, *options],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=START_SECONDS + SECONDS_PER_REFERENCE * len(padded),
+        )
+    if done.returncode:
+        raise RuntimeError(f"METEOR failed: {(done.stderr or done.stdout)[-500:].strip()}")
+    return float(done.stdout.split()[-1])
+
+
+def _write(path: Path, texts: Iterable[str]) -> str:
+    path.write_text("".join(" ".join(tokenize(text)) + "\n" for text in texts), encoding="utf-8")
+    return str(path)
