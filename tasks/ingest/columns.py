@@ -1,0 +1,85 @@
+"""The columns of each kind of table, under the names that people give them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clipmill.tasks.errors import InputError
+
+_ID = "clipid videoid imageid clipname videoname id clip name key"
+_FILE = "path filepath videopath clippath imagepath filename file videofile video image"
+_SPLIT = "split subset set partition datasplit"
+_CAPTION = "caption captions sentence sentences"
+
+
+def plain(header: object) -> str:
+    """A header without case, punctuation or a unit of seconds: `Start (s)` is `start`."""
+    words = re.findall(r"[^\W_]+", str(header or "").casefold())
+    if len(words) > 1 and words[-1] in {"s", "sec", "secs", "seconds"}:
+        words.pop()
+    return "".join(words)
+
+
+@dataclass(frozen=True)
+class Layout:
+    synonyms: dict[str, str]
+    """For each column, its names in order of preference."""
+    required: tuple[str, ...]
+
+    def match(self, header: Sequence[object]) -> dict[str, list[int]]:
+        """The positions of the known columns. Only captions may rightly have several."""
+        names = [re.sub(rf"^({_CAPTION.replace(' ', '|')})\d+$", r"\1", plain(h)) for h in header]
+        found: dict[str, list[int]] = {}
+        for column, synonyms in self.synonyms.items():
+            if best := next((name for name in synonyms.split() if name in names), None):
+                found[column] = [i for i, name in enumerate(names) if name == best]
+        return found
+
+    def score(self, row: Sequence[object]) -> tuple[int, int]:
+        """How much this row looks like the header."""
+        found = self.match(row)
+        return sum(column in found for column in self.required), len(found)
+
+    def check(self, name: str, header: Sequence[object]) -> dict[str, list[int]]:
+        found = self.match(header)
+        for column in self.required:
+            if column not in found:
+                seen = ", ".join(repr(str(cell)[:30]) for cell in header[:12] if cell)
+                raise InputError(
+                    f"{name} has no {column} column; its header reads {seen}. "
+                    f"The header must name {' and '.join(self.required)}."
+                )
+        for column, positions in found.items():
+            if len(positions) > 1 and column != "caption":
+                raise InputError(f"{name} has {len(positions)} {column} columns. Keep one.")
+        return found
+
+
+CLIPS = Layout(
+    {
+        # A file's name serves as its id where the table has no other.
+        "clip_id": f"{_ID} {_FILE}",
+        "url": "url videourl clipurl youtubeurl link videolink youtubelink uri youtubeid ytid",
+        "path": _FILE,
+        "start": "start starttime timestart clipstart begin begintime from in",
+        "end": "end endtime timeend clipend stop stoptime finish to out",
+        "duration": "duration length",
+        "label": "label labels class classname labelname category categoryname action tag",
+        "split": _SPLIT,
+        "group": "group groupid sourcevideo sourceid",
+        "caption": _CAPTION,
+    },
+    required=("clip_id",),
+)
+CAPTIONS = Layout(
+    {
+        "clip_id": f"{_ID} {_FILE}",
+        "caption": f"{_CAPTION} raw captiontext text description",
+        "caption_id": "captionid senid sentenceid",
+    },
+    required=("clip_id", "caption"),
+)
+SPLITS = Layout({"clip_id": f"{_ID} {_FILE}", "split": _SPLIT}, required=("clip_id", "split"))
+CORRECTIONS = Layout(
+    {"action": "action", "target": "target", "value": "value"}, required=("action", "target")
+)

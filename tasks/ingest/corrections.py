@@ -1,0 +1,94 @@
+"""The table of fixes that apply on top of the lists."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from clipmill.tasks.ingest.columns import CORRECTIONS
+from clipmill.tasks.ingest.documents import read_table
+from clipmill.tasks.ingest.names import Names
+from clipmill.tasks.ingest.records import Caption, Clip, counted, some
+
+ACTIONS = ("drop", "label", "caption", "caption-id", "spell")
+
+
+@dataclass
+class Corrections:
+    """Of two rows about the same thing the later wins, except that caption rows add up."""
+
+    dropped: set[str] = field(default_factory=set)
+    labels: dict[str, str | None] = field(default_factory=dict)
+    captions: dict[str, list[Caption]] = field(default_factory=dict)
+    texts: dict[int, tuple[str, str]] = field(default_factory=dict)
+    """By caption id: the new text, and where it stands."""
+    spellings: dict[str, str] = field(default_factory=dict)
+
+    def fix_clips(self, clips: list[Clip]) -> list[Clip]:
+        for clip in clips:
+            if clip.clip_id in self.labels and not clip.pretrain:
+                clip.label, clip.corrected = self.labels[clip.clip_id], True
+        return [clip for clip in clips if clip.clip_id not in self.dropped]
+
+    def replace_captions(self, captions: list[Caption], clips: dict[str, Clip]) -> list[Caption]:
+        for clip_id in self.captions:
+            clips[clip_id].corrected = True
+        kept = [caption for caption in captions if caption.clip_id not in self.captions]
+        return kept + [new for rows in self.captions.values() for new in rows if new.raw.strip()]
+
+    def edit_captions(
+        self, captions: list[Caption], clips: dict[str, Clip], notes: list[str]
+    ) -> list[Caption]:
+        if not self.texts:
+            return captions
+        waiting = dict(self.texts)
+        for caption in captions:
+            if caption.caption_id in waiting:
+                caption.raw, _ = waiting.pop(caption.caption_id)
+                clips[caption.clip_id].corrected = True
+        _note_unknown([f"{n} in {where}" for n, (_, where) in waiting.items()], "captions", notes)
+        return [caption for caption in captions if caption.raw.strip()]
+
+
+def read_corrections(path: Path | None, names: Names, notes: list[str]) -> Corrections:
+    fixes = Corrections()
+    if path is None:
+        return fixes
+    table = read_table(path, CORRECTIONS, notes)
+    unknown = []
+    values = table.cells.get("value", table.column("value"))
+    rows = zip(table.filled("action"), table.filled("target"), values, strict=True)
+    for index, (written, target, value) in enumerate(rows):
+        action = re.sub("[ _]", "-", written.lower())
+        where = table.where(index)
+        if action not in ACTIONS:
+            raise table.error(index, f"the action {written!r} is not one of {', '.join(ACTIONS)}.")
+        if action != "drop" and "value" not in table.cells:
+            raise table.error(index, f"{action} needs a column named value.")
+        if action == "spell":
+            if len(target.split()) > 1 or not value.strip():
+                raise table.error(index, "spell takes one word and its right spelling.")
+            fixes.spellings[target.lower()] = value.strip().lower()
+        elif action == "caption-id":
+            if not re.fullmatch(r"\d{1,18}", target):
+                raise table.error(index, f"{target!r} is not a caption_id, a whole number.")
+            fixes.texts[int(target)] = value, where
+        elif (clip_id := names.find(target, where)) is None:
+            unknown.append(f"{target!r} in {where}")
+        elif action == "drop":
+            fixes.dropped.add(clip_id)
+        elif action == "label":
+            fixes.labels[clip_id] = value.strip() or None
+        else:
+            caption = Caption(clip_id, value, None, table.origin, table.rows[index])
+            fixes.captions.setdefault(clip_id, []).append(caption)
+    _note_unknown(unknown, "clips", notes)
+    if fixes.dropped:
+        notes.append(f"Left out {counted(len(fixes.dropped), 'clip')} that {path.name} drops.")
+    return fixes
+
+
+def _note_unknown(rows: list[str], kind: str, notes: list[str]) -> None:
+    if rows:
+        notes.append(
+            f"Skipped {counted(len(rows), 'correction')} for unknown {kind}: {some(rows)}."
+        )

@@ -1,0 +1,131 @@
+"""The user's lists, captions and corrections as three tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+
+import pandas as pd
+
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.captions import attach, number
+from clipmill.tasks.ingest.corrections import read_corrections
+from clipmill.tasks.ingest.labels import merge_labels
+from clipmill.tasks.ingest.lists import read_captions, read_list
+from clipmill.tasks.ingest.locate import anchor, find_cut_clips
+from clipmill.tasks.ingest.names import Names
+from clipmill.tasks.ingest.pretrain import read_pretrain
+from clipmill.tasks.ingest.records import Caption, Clip, Listing, counted, some
+from clipmill.tasks.ingest.settings import DataSettings
+from clipmill.tasks.ingest.splits import assign_splits, sample
+
+_CLIP_TYPES = {
+    **dict.fromkeys(["clip_id", "label", "split", "source", "url", "root", "path"], "str"),
+    **dict.fromkeys(["start", "end"], "float64"),
+    **dict.fromkeys(["pretrain", "corrected"], "bool"),
+}
+_CAPTION_TYPES = {"caption_id": "int64", "clip_id": "str", "raw": "str"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    clips: pd.DataFrame
+    captions: pd.DataFrame
+    spellings: pd.DataFrame
+    notes: list[str]
+    """What was skipped, merged or guessed, in sentences for the user."""
+
+
+def load(settings: DataSettings) -> Dataset:
+    notes: list[str] = []
+    lists = [read_list(path, notes) for path in settings.clips]
+    for index, listing in enumerate(lists):
+        anchor(listing.clips, f"clips:{index}", settings.videos is not None)
+    images = read_pretrain(settings.pretrain, notes) if settings.pretrain else Listing()
+    listed = _by_id([clip for listing in [*lists, images] for clip in listing.clips])
+    fixes = read_corrections(settings.corrections, Names(listed), notes)
+
+    captions = _gather_captions(lists, settings.captions, notes) + images.captions
+    captions = fixes.replace_captions(captions, listed)
+    number(captions, notes)
+    captions = fixes.edit_captions(captions, listed, notes)
+
+    # Splits come first, so that no fix, missing file or limit moves a clip.
+    clips = assign_splits([listing.clips for listing in lists], settings.split, notes)
+    clips = fixes.fix_clips(clips)
+    merge_labels(clips, notes)
+    if settings.videos:
+        find_cut_clips(clips, settings.videos, "videos")
+        if settings.limit:
+            clips = [clip for clip in clips if clip.path] or clips
+    clips = sample(clips, settings.limit)
+    _check_splits(clips, notes)
+    clips += sample(fixes.fix_clips(images.clips), settings.limit)
+
+    clip_table = _frame(clips, _CLIP_TYPES).sort_values("clip_id", ignore_index=True)
+    caption_table = (
+        _frame(captions, _CAPTION_TYPES)
+        .merge(clip_table[["clip_id", "split", "pretrain"]], on="clip_id")
+        .sort_values(["clip_id", "caption_id"], ignore_index=True)
+    )
+    spellings = pd.DataFrame(
+        sorted(fixes.spellings.items()), columns=["word", "right"], dtype="str"
+    )
+    return Dataset(clip_table, caption_table, spellings, notes)
+
+
+def read_references(path: Path) -> dict[str, list[str]]:
+    """The raw captions of each clip, from MSR-VTT JSON, COCO JSON or a captions table."""
+    references: dict[str, list[str]] = {}
+    for caption in read_captions(path, []):
+        references.setdefault(caption.clip_id, []).append(caption.raw)
+    if not references:
+        raise InputError(f"{path.name} holds no captions.")
+    return references
+
+
+def _by_id(clips: list[Clip]) -> dict[str, Clip]:
+    first: dict[str, Clip] = {}
+    repeats = [
+        f"{clip.where}: the clip_id {clip.clip_id!r} is already used by {first[clip.clip_id].where}"
+        for clip in clips
+        if first.setdefault(clip.clip_id, clip) is not clip
+    ]
+    if repeats:
+        raise InputError(f"{some(repeats)}. Each clip needs an id of its own.")
+    return first
+
+
+def _gather_captions(lists: list[Listing], path: Path | None, notes: list[str]) -> list[Caption]:
+    names = Names(clip.clip_id for listing in lists for clip in listing.clips)
+    listed = attach([caption for listing in lists for caption in listing.captions], names, notes)
+    if path is None:
+        return listed
+    given = attach(read_captions(path, notes), names, notes)
+    covered = {caption.clip_id for caption in given}
+    if replaced := covered & {caption.clip_id for caption in listed}:
+        notes.append(
+            f"{path.name} replaces the listed captions of {counted(len(replaced), 'clip')}."
+        )
+    return [caption for caption in listed if caption.clip_id not in covered] + given
+
+
+def _check_splits(clips: list[Clip], notes: list[str]) -> None:
+    if not clips:
+        raise InputError("The corrections drop every clip.")
+    # Clips that are missing from data.videos cannot fill a split.
+    local = any(clip.root == "videos" for clip in clips)
+    filled = {clip.split for clip in clips if clip.path or not local}
+    if empty := [split for split in ("train", "validate", "test") if split not in filled]:
+        notes.append(
+            f"No clip is in the {' or '.join(empty)} split. Add clips, or change data.split."
+        )
+
+
+def _frame(records: Sequence[object], types: dict[str, str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: pd.Series(list(map(attrgetter(name), records)), dtype=dtype)
+            for name, dtype in types.items()
+        }
+    )

@@ -1,0 +1,106 @@
+"""Telling the formats apart, and reading a file of any of them."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.columns import Layout
+from clipmill.tasks.ingest.delimited import read_delimited
+from clipmill.tasks.ingest.files import check_archive, decode, parse_json, read_bytes, reading
+from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix
+from clipmill.tasks.ingest.tables import Table, from_records
+from clipmill.tasks.ingest.workbooks import read_workbook
+
+_ZIPPED_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv"}
+_UNREADABLE_SUFFIXES = {".xls", ".ods", ".numbers", ".gz", ".pkl"} | MEDIA_SUFFIXES
+
+
+@dataclass
+class Annotations:
+    """A JSON file that holds several tables, as those of MSR-VTT and COCO do."""
+
+    name: str
+    parts: dict[str, Any]
+
+    def table(self, part: str, layout: Layout) -> Table:
+        return from_records(self.name, self.parts.get(part, []), layout, f"{part} entry")
+
+
+def read_documents(path: Path, layout: Layout, notes: list[str]) -> list[Table | Annotations]:
+    """The content of a file, or of each list in a zip archive."""
+    if suffix(path.name) in _UNREADABLE_SUFFIXES:
+        raise InputError(
+            f"{path.name} is not a list. Give CSV, TSV, JSON, JSON Lines, Parquet or xlsx; "
+            "for videos, give their folder."
+        )
+    data = read_bytes(path)
+    if suffix(path.name) != ".zip":
+        return [_read(path.name, data, layout, notes)]
+    with reading(path.name, "a zip archive"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = {
+            f"{path.name}/{member.filename}": member
+            for member in archive.infolist()
+            if suffix(member.filename) in _ZIPPED_SUFFIXES
+            and not Path(member.filename).name.startswith(".")
+        }
+        if not members:
+            raise InputError(f"{path.name} holds no JSON or CSV file. Unpack it and name the list.")
+        check_archive(path.name, archive)
+        contents = {name: archive.read(member) for name, member in sorted(members.items())}
+    return [_read(name, content, layout, notes) for name, content in contents.items()]
+
+
+def read_table(path: Path, layout: Layout, notes: list[str]) -> Table:
+    match read_documents(path, layout, notes):
+        case [Table() as table]:
+            return table
+    raise InputError(f"{path.name} must be one table of {' and '.join(layout.required)}.")
+
+
+def _read(name: str, data: bytes, layout: Layout, notes: list[str]) -> Table | Annotations:
+    if suffix(name) in {".xlsx", ".xlsm"}:
+        return read_workbook(name, data, layout, notes)
+    if suffix(name) in {".parquet", ".pq"}:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with reading(name, "Parquet"):
+            records = pq.ParquetFile(pa.BufferReader(data)).read().to_pylist()
+        return from_records(name, records, layout, "row")
+    text = decode(name, data, notes)
+    if suffix(name) in {".jsonl", ".ndjson"}:
+        lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+        records = [parse_json(f"{name}, line {n},", line) for n, line in lines.items()]
+        return from_records(name, records, layout, "line", lines)
+    if suffix(name) == ".json":
+        return _from_json(name, parse_json(name, text), layout)
+    return read_delimited(name, text, layout)
+
+
+def _from_json(name: str, value: Any, layout: Layout) -> Table | Annotations:
+    if not isinstance(value, dict):
+        return from_records(name, value, layout)
+    if "sentences" in value or {"images", "annotations"} <= value.keys():
+        return Annotations(name, value)
+    tables = [
+        part for part in value.values() if isinstance(part, list) and part and type(part[0]) is dict
+    ]
+    if len(tables) == 1:
+        if tables[0] is value.get("videos") and "start time" in tables[0][0]:
+            return Annotations(name, value)
+        return from_records(name, tables[0], layout)
+    if tables or layout.match(list(value)):
+        raise InputError(
+            f"{name} is neither MSR-VTT nor COCO JSON. Write it as one list of objects, "
+            f"each with {' and '.join(layout.required)}."
+        )
+    # What remains is keyed by clip: {"a": {"label": ...}} or {"a": ["a caption", ...]}.
+    column = layout.required[-1]
+    records = [
+        {"clip_id": key} | (part if isinstance(part, dict) else {column: part})
+        for key, part in value.items()
+    ]
+    return from_records(name, records, layout)

@@ -1,0 +1,32 @@
+"""A folder of videos as the clip list."""
+
+from pathlib import Path
+
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.folders import list_media, without_media_suffix
+from clipmill.tasks.ingest.names import without_thumbnails
+from clipmill.tasks.ingest.records import Clip, counted
+from clipmill.tasks.ingest.splits import SPLIT_NAMES
+
+
+def read_folder(folder: Path, notes: list[str]) -> list[Clip]:
+    found = list_media(folder)
+    paths = without_thumbnails(found)
+    if not paths:
+        raise InputError(f"The folder {folder} holds no videos or images.")
+    if skipped := len(found) - len(paths):
+        notes.append(f"Skipped {counted(skipped, 'image')} with the name of a video beside it.")
+    tops = {path.partition("/")[0] for path in paths if "/" in path}
+    split_folders = {top for top in tops if top.lower() in SPLIT_NAMES}
+    # Beside `car` and `plane`, a lone `train` is a class.
+    if len(split_folders) == 1 and len(tops) > 1:
+        notes.append(f"The folder {split_folders.pop()!r} is read as a label, not as a split.")
+    clips = []
+    for path in paths:
+        if path != path.encode(errors="replace").decode():
+            raise InputError(f"The file name {path!r} in {folder} is not UTF-8. Rename the file.")
+        *parents, name = path.split("/")
+        split = parents.pop(0) if parents and parents[0] in split_folders else ""
+        label = parents[0] if parents else None
+        clips.append(Clip(without_media_suffix(path), name, path, label, split, path=path))
+    return clips

@@ -1,0 +1,62 @@
+"""What every kind of list is read into."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Clip:
+    clip_id: str
+    source: str
+    where: str = field(compare=False)
+    """File and row, for messages."""
+    label: str | None = None
+    split: str = ""
+    """As the list spells it, until splits are assigned."""
+    url: str | None = None
+    root: str | None = None
+    path: str | None = None
+    start: float | None = None
+    end: float | None = None
+    file_name: str | None = None
+    """What to look for in a folder of cut clips, where that is not the id."""
+    pretrain: bool = False
+    corrected: bool = False
+
+
+@dataclass(slots=True)
+class Caption:
+    clip_id: str
+    raw: str
+    caption_id: int | None
+    origin: str
+    row: int
+
+    @property
+    def where(self) -> str:
+        return f"{self.origin} {self.row}"
+
+
+@dataclass
+class Listing:
+    """The content of one clip list."""
+
+    clips: list[Clip] = field(default_factory=list)
+    captions: list[Caption] = field(default_factory=list)
+
+
+def stable_hash(purpose: str, text: str) -> int:
+    """64 bits that are the same on every machine, and unrelated between purposes."""
+    data = f"{purpose}\0{text}".encode()
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(examples: Sequence[str], shown: int = 3) -> str:
+    """The first few of a list that may be long."""
+    more = f"; and {len(examples) - shown:,} more" if len(examples) > shown else ""
+    return "; ".join(examples[:shown]) + more

@@ -1,0 +1,64 @@
+"""Clips and captions from the rows of a table."""
+
+import posixpath
+import re
+
+from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix, without_media_suffix
+from clipmill.tasks.ingest.records import Caption, Clip, counted, some
+from clipmill.tasks.ingest.tables import Table
+from clipmill.tasks.ingest.times import BLANKS, read_windows
+from clipmill.tasks.ingest.urls import canonical_url, is_url, source_of
+
+_CONTROL = re.compile(r"[\x00-\x1f]")
+
+
+def clips_in(table: Table) -> list[Clip]:
+    ids = table.filled("clip_id")
+    if table.cells.get("clip_id") == table.cells.get("path"):
+        ids = [without_media_suffix(_posix(name)) for name in ids]
+    cells = [table.column(name) for name in ("url", "path", "label", "split", "group")]
+    clips: list[Clip] = []
+    latest: dict[str, Clip] = {}
+    for index, row in enumerate(zip(ids, read_windows(table), *cells, strict=True)):
+        clip_id, (start, end), url, path, label, split, group = row
+        if _CONTROL.search(clip_id + url + path + label):
+            raise table.error(index, "a cell holds a line break or another control character.")
+        try:
+            url, path = _location(url, path)
+        except ValueError as error:
+            raise table.error(index, f"the url cannot be used: {error}.") from error
+        source = group or (source_of(url) if url else path) or clip_id
+        clip = Clip(clip_id, source, table.where(index), label or None, split)
+        clip.url, clip.path, clip.start, clip.end = url or None, path or None, start, end
+        # A list that carries its captions repeats the clip for each of them.
+        if "caption" not in table.cells or latest.get(clip_id) != clip:
+            clips.append(clip)
+        latest[clip_id] = clip
+    return clips
+
+
+def _posix(path: str) -> str:
+    return path if is_url(path) else posixpath.normpath(path.replace("\\", "/"))
+
+
+def _location(url: str, path: str) -> tuple[str, str]:
+    """Tell links from files by their look: one column often holds both."""
+    url, path = ("" if cell.lower() in BLANKS else cell for cell in (url, path))
+    if is_url(path):
+        url, path = url or path, ""
+    elif not is_url(url) and suffix(url) in MEDIA_SUFFIXES:
+        url, path = "", path or url
+    return url and canonical_url(url), path and _posix(path)
+
+
+def captions_in(table: Table, notes: list[str]) -> list[Caption]:
+    if "caption" not in table.cells:
+        return []
+    origin = table.origin
+    ids = [int(c) if c.isdecimal() and len(c) < 19 else None for c in table.column("caption_id")]
+    rows = zip(table.filled("clip_id"), table.cells["caption"], ids, table.rows, strict=True)
+    captions = [Caption(clip_id, raw, number, origin, row) for clip_id, raw, number, row in rows]
+    if blank := [caption.where for caption in captions if not caption.raw.strip()]:
+        notes.append(f"Skipped {counted(len(blank), 'empty caption')}: {some(blank)}.")
+        return [caption for caption in captions if caption.raw.strip()]
+    return captions
