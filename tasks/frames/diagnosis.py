@@ -1,0 +1,47 @@
+"""What a file's first bytes say about why it cannot be read. FFmpeg says only "invalid data"."""
+
+import re
+
+HEAD_BYTES = 512
+CUT_OFF = "the file is cut off (truncated), as by an interrupted download or copy"
+
+_MATROSKA = b"\x1a\x45\xdf\xa3"
+_SEGMENT = b"\x18\x53\x80\x67"
+_CAUSES = {
+    rb"\Z": "the file is empty",
+    rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)": "the file is a web page, not a video",
+    rb"version https://git-lfs": "the file is a Git LFS pointer, not a video; run `git lfs pull`",
+    rb"#EXTM3U|ffconcat|.*<MPD": "the file is a playlist, not a video; list the videos themselves",
+    rb"....ftyp(hei[cx]|mif1)": "HEIF images are not supported; convert it to JPEG",
+    rb"\x00\x00\x00\x01[\x09\x27\x40\x46\x67]": (
+        "the file is a raw video stream with no timestamps; put it in an MP4 container"
+    ),
+}
+
+
+def known_non_video(head: bytes) -> str | None:
+    """The reason to refuse a file without showing it to FFmpeg, if there is one."""
+    flags = re.DOTALL | re.IGNORECASE
+    return next((why for start, why in _CAUSES.items() if re.match(start, head, flags)), None)
+
+
+def why_unreadable(head: bytes, size: int) -> str:
+    """The reason why FFmpeg could not open a file."""
+    if head[4:8] == b"ftyp":
+        return "the MP4 file is cut off (truncated) or damaged: it has no readable index"
+    if size < promised_size(head):
+        return CUT_OFF
+    return "the file is not a video or image in a supported format"
+
+
+def promised_size(head: bytes) -> int:
+    """The length in bytes that an AVI or Matroska header promises, or else 0."""
+    if head.startswith(b"RIFF"):
+        length = int.from_bytes(head[4:8], "little")
+        return 0 if length == 0xFFFFFFFF else length
+    if head.startswith(_MATROSKA) and (field := head.partition(_SEGMENT)[2]):
+        width = max(1, 9 - field[0].bit_length())
+        unknown = (1 << 7 * width) - 1  # what a live recording writes
+        length = int.from_bytes(field[:width]) & unknown
+        return 0 if length == unknown else len(head) - len(field) + width + length
+    return 0

@@ -1,0 +1,71 @@
+"""Sample evenly spaced pictures from a window of a video, or from a still image."""
+
+import stat
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from clipmill.tasks.errors import ClipError
+from clipmill.tasks.frames import pictures
+from clipmill.tasks.frames.decoding import decode_fully, decode_quickly
+from clipmill.tasks.frames.timeline import Timeline, scan
+from clipmill.tasks.frames.video import Video
+
+
+@dataclass(frozen=True)
+class Sample:
+    pixels: NDArray[np.uint8]
+    """[count, size, size, 3], upright RGB."""
+    seconds: NDArray[np.float64]
+    """[count], when each picture appears, counted from the first displayed one."""
+
+
+def sample(path: Path, start: float | None, end: float | None, *, count: int, size: int) -> Sample:
+    """Picture i is the one on screen at `start + (i + 0.5) * (end - start) / count`.
+
+    `end` is clamped to the video's, and a still image is repeated. Any file that cannot be
+    sampled raises `ClipError`. Calls share no state, so threads may make them side by side.
+    """
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+            raise ClipError("the path is not a regular file")
+        with path.open("rb") as file:
+            if (still := pictures.from_image(file, size)) is not None:
+                return Sample(np.stack([still] * count), np.zeros(count))
+            with closing(Video(file)) as video:
+                return sample_video(video, scan(video, start, end), count=count, size=size)
+    except ClipError:
+        raise
+    except MemoryError as error:
+        raise ClipError("there was not enough memory to decode it", permanent=False) from error
+    except av.FFmpegError as error:  # before OSError, which some of these also are
+        raise ClipError(f"the video is damaged and cannot be decoded: {error.strerror}") from error
+    except OSError as error:
+        raise ClipError(f"the file cannot be read: {error.strerror}", permanent=False) from error
+    except Exception as error:  # parsers meet malformed files with errors of every kind
+        raise ClipError(f"the file is damaged ({type(error).__name__})") from error
+
+
+def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> Sample:
+    step = (timeline.end - timeline.start) / count
+    times = [timeline.start + (i + 0.5) * step for i in range(count)]
+    ticks = [timeline.on_screen(video.tick_at(time)) for time in times]
+    scaler = VideoReformatter()
+    found: dict[int, NDArray[np.uint8]] = {}
+    if video.timed:
+        with suppress(av.FFmpegError):  # what it misses is decoded again, with no short cuts
+            for tick, frame in decode_quickly(video, timeline, set(ticks)):
+                found[tick] = pictures.from_frame(frame, size, scaler)
+    missing = sorted(set(ticks) - set(found))
+    appeared = {}
+    for tick, (since, frame) in zip(missing, decode_fully(video, missing), strict=True):
+        found[tick], appeared[tick] = pictures.from_frame(frame, size, scaler), since
+    return Sample(
+        np.stack([found[tick] for tick in ticks]),
+        np.array([video.seconds(appeared.get(tick, tick)) for tick in ticks]),
+    )

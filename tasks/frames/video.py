@@ -1,0 +1,162 @@
+"""An open video: its main stream, the time of its first picture, and seeks that can be trusted."""
+
+import io
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain, dropwhile, islice
+from typing import BinaryIO, TypeAlias
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from clipmill.tasks.errors import ClipError
+from clipmill.tasks.frames import diagnosis, limits
+
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+
+MAX_REORDER = 16
+"""No codec shows a picture more than this many places from where it is stored."""
+
+_DECODER_OPTIONS = {"max_pixels": str(limits.MAX_VIDEO_PIXELS)}
+# Only self-contained formats and no protocol, so a file cannot name another file or a URL.
+# The audio formats are here to be refused as having no video.
+_CONTAINER_OPTIONS = {
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,apng,mxf,dv,rm,"
+    "nut,ivf,yuv4mpegpipe,mp3,wav,flac,aac",
+    "protocol_whitelist": "none",
+}
+
+
+class Video:
+    """The video in a seekable file. Times named `tick` are in the stream's own time base."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        self._head = file.read(diagnosis.HEAD_BYTES)
+        if reason := diagnosis.known_non_video(self._head):
+            raise ClipError(reason)
+        self._deadline = time.thread_time() + limits.MAX_CPU_SECONDS
+        self._open()
+        self.format = self._container.format.name.split(",")[0]
+        self.time_base = Fraction(self.stream.time_base or 1)
+        self.timed = self.format != "avi"
+        """Whether packets say when they are shown. AVI holds only their order in the file."""
+        opening = list(islice(self._demux(), 2 * MAX_REORDER))
+        if not opening:
+            raise ClipError(diagnosis.CUT_OFF if self.is_cut_off() else "the video has no pictures")
+        self._first = self.tick(opening[0])
+        self.origin = self._find_origin(opening)
+        """The tick of the first displayed picture."""
+
+    def close(self) -> None:
+        self._container.close()
+
+    def tick(self, packet: Packet) -> int:
+        tick = packet.pts if self.timed and packet.pts is not None else packet.dts
+        if tick is None:
+            raise ClipError("the video has no timestamps; put it in an MP4 container")
+        return tick
+
+    def seconds(self, tick: int) -> float:
+        return float((tick - self.origin) * self.time_base)
+
+    def tick_at(self, seconds: float) -> int:
+        # The microsecond keeps a time that is exactly on a picture's start from being rounded
+        # to the picture before it.
+        return self.origin + int(Fraction(seconds + 2**-20) / self.time_base)
+
+    def packets(self, tick: int) -> Iterator[Packet]:
+        """Packets in stored order, from a keyframe at or before `tick`, or else from the first."""
+        tick = max(tick, self._first)
+        second = max(1, round(1 / self.time_base))
+        # A seek may land late or fail, so look at where it did land, and step further back.
+        for back in (0, 1, 4, 16, 64, 256, 1024):
+            with suppress(av.FFmpegError):
+                self._container.seek(tick - back * second, stream=self.stream)
+                packets = self._demux()
+                key = next(packets, None)
+                if key is not None and self.tick(key) <= tick:
+                    return chain([key], packets)
+            if tick - back * second < self._first:
+                break
+        self.close()
+        self._open()
+        return self._demux()
+
+    def decoder(self) -> av.VideoCodecContext:
+        """The stream's decoder, holding no pictures. Ask after `packets`, which may replace it."""
+        decoder = self.stream.codec_context
+        decoder.flush_buffers()
+        decoder.skip_frame = "DEFAULT"
+        return decoder
+
+    def check_time(self) -> None:
+        if time.thread_time() > self._deadline:
+            raise ClipError(
+                f"reading the clip takes more than the limit of {limits.MAX_CPU_SECONDS} s of "
+                "processor time; cut it shorter or re-encode it with more keyframes"
+            )
+
+    def stated_seconds(self) -> float:
+        """The length in the header. It can be absent (0) or wrong, and never places a sample."""
+        return (self._container.duration or 0) / av.time_base
+
+    def is_cut_off(self) -> bool:
+        """Whether the file stops short of what its header or index describes."""
+        entries = self.stream.index_entries
+        if self.format == "mov" and len(entries):
+            last = entries[len(entries) - 1]
+            return last.pos + last.size > self._size
+        return self._size < diagnosis.promised_size(self._head)
+
+    def _open(self) -> None:
+        self._file.seek(0)
+        try:
+            self._container: InputContainer = av.open(
+                self._file,
+                "r",
+                options=_DECODER_OPTIONS,
+                container_options=_CONTAINER_OPTIONS,
+                metadata_errors="replace",
+            )
+        except av.FFmpegError as error:
+            raise ClipError(diagnosis.why_unreadable(self._head, self._size)) from error
+        self.stream = _main_stream(self._container)
+        decoder = self.stream.codec_context
+        limits.check_resolution(decoder.width, decoder.height, limits.MAX_VIDEO_PIXELS)
+        decoder.options = dict(_DECODER_OPTIONS)
+        decoder.thread_count = 1  # clips are decoded side by side, which costs less
+
+    def _demux(self) -> Iterator[Packet]:
+        packets = (packet for packet in self._container.demux(self.stream) if packet.size)
+        return dropwhile(lambda packet: not packet.is_keyframe, packets)
+
+    def _find_origin(self, opening: list[Packet]) -> int:
+        if self.timed and any(self.tick(packet) < self._first for packet in opening):
+            # Pictures that precede the first keyframe are shown only if they can be decoded.
+            decoder = self.decoder()
+            for frame in chain.from_iterable(map(decoder.decode, [*opening, None])):
+                if frame.pts is not None:
+                    return frame.pts
+        if not any(packet.is_discard for packet in opening):
+            return self._first
+        shown = (self.tick(packet) for packet in self.packets(self._first) if not packet.is_discard)
+        return min(islice(shown, MAX_REORDER), default=self._first)
+
+
+def _main_stream(container: InputContainer) -> av.VideoStream:
+    extras = Disposition.attached_pic | Disposition.timed_thumbnails
+    streams = [stream for stream in container.streams.video if not stream.disposition & extras]
+    if not streams:
+        only = ", only sound" if container.streams.audio else ""
+        raise ClipError(f"the file has no video stream{only}")
+    best = container.streams.best("video")
+    stream = next((stream for stream in streams if stream is best), streams[0])
+    if stream.codec_context is None:
+        raise ClipError("the video's codec is not supported; re-encode it as H.264")
+    return stream
