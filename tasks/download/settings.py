@@ -1,0 +1,36 @@
+"""The `[download]` settings."""
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from clipmill.tasks.section import Section, UserPath
+
+
+class DownloadSettings(Section):
+    workers: PositiveInt = 4
+    """How many source videos are fetched at once."""
+    max_height: PositiveInt = 360
+    """Where a site offers several sizes, take the largest whose shorter side is at most this."""
+    attempts: PositiveInt = 3
+    """After this many failed runs, a clip stops holding the rest back."""
+    missing: bool = False
+    """Download the clips that are absent from data.videos."""
+    cookies: UserPath | None = Field(None, repr=False)
+    """A cookies.txt file in Netscape format. It is only read."""
+    proxy: str | None = Field(None, repr=False)
+    """A proxy URL, such as "socks5://localhost:1080". Unset, HTTPS_PROXY and HTTP_PROXY apply."""
+    interval_seconds: NonNegativeFloat = 0.1
+    """The least time between starting two videos from one host."""
+    youtube_interval_seconds: NonNegativeFloat = 12
+    """The same for YouTube, which allows a guest about 300 videos an hour."""
+    timeout_seconds: PositiveFloat = 30
+    """How long a server may stay silent."""
+    retries: NonNegativeInt = 2
+    """Further tries within a run after temporary trouble."""
+    backoff_seconds: NonNegativeFloat = 1
+    """The wait before the first retry. It doubles each time."""
+    pause_seconds: NonNegativeFloat = 600
+    """How long a host is left alone after a rate limit that comes without Retry-After."""
+    max_wait_seconds: NonNegativeFloat = 60
+    """The longest pause to sit out. After a longer one, the host's clips wait for the next run."""
+    max_megabytes: PositiveFloat = 2000
+    """The most that is downloaded for one clip."""
