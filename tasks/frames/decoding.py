@@ -1,7 +1,7 @@
 """Decode the pictures that are on screen at given ticks, and as few others as possible."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 
 from av import VideoFrame
 
@@ -20,12 +20,10 @@ def decode_quickly(
 ) -> Iterator[tuple[int, VideoFrame]]:
     """The frames with exactly these ticks. One is left out if its packet holds no picture."""
     for first, last in _runs(timeline, ticks):
-        key = timeline.entries[first].tick
-        packets = video.packets(key)
-        run = dropwhile(lambda p, key=key: not (p.is_keyframe and p.pts == key), packets)  # type: ignore[misc]
+        packets = video.packets_from_keyframe(timeline.entries[first].tick)
         decoder = video.decoder()
         skip = "NONREF" if decoder.name in _SAFE_TO_SKIP else "DEFAULT"
-        for packet in chain(islice(run, last - first + 1), [None]):
+        for packet in chain(islice(packets, last - first + 1), [None]):
             video.check_time()
             decoder.skip_frame = "DEFAULT" if packet is None or packet.pts in ticks else skip
             for frame in decoder.decode(packet):

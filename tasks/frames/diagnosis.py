@@ -1,15 +1,22 @@
-"""What a file's first bytes say about why it cannot be read. FFmpeg says only "invalid data"."""
+"""Why a file cannot be read, in plain words. FFmpeg says little more than "invalid data"."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import av
+
+from clipmill.tasks.errors import ClipError
 
 HEAD_BYTES = 512
+WEB_PAGE = "the file is a web page, not a video"
 CUT_OFF = "the file is cut off (truncated), as by an interrupted download or copy"
 
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _SEGMENT = b"\x18\x53\x80\x67"
 _CAUSES = {
     rb"\Z": "the file is empty",
-    rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)": "the file is a web page, not a video",
+    rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)": WEB_PAGE,
     rb"version https://git-lfs": "the file is a Git LFS pointer, not a video; run `git lfs pull`",
     rb"#EXTM3U|ffconcat|.*<MPD": "the file is a playlist, not a video; list the videos themselves",
     rb"....ftyp(hei[cx]|mif1)": "HEIF images are not supported; convert it to JPEG",
@@ -17,6 +24,21 @@ _CAUSES = {
         "the file is a raw video stream with no timestamps; put it in an MP4 container"
     ),
 }
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn whatever a bad file raises into a `ClipError`. Errors of the disk pass through."""
+    try:
+        yield
+    except MemoryError as error:
+        raise ClipError("there was not enough memory to decode it", permanent=False) from error
+    except av.FFmpegError as error:  # before OSError, which some of these also are
+        raise ClipError(f"the video is damaged and cannot be decoded: {error.strerror}") from error
+    except (ClipError, OSError):
+        raise
+    except Exception as error:  # parsers meet malformed files with errors of every kind
+        raise ClipError(f"the file is damaged ({type(error).__name__})") from error
 
 
 def known_non_video(head: bytes) -> str | None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from clipmill.tasks.errors import ClipError
 from clipmill.tasks.frames import pictures
 from clipmill.tasks.frames.decoding import decode_fully, decode_quickly
+from clipmill.tasks.frames.diagnosis import explained
 from clipmill.tasks.frames.timeline import Timeline, scan
 from clipmill.tasks.frames.video import Video
 
@@ -34,21 +35,13 @@ def sample(path: Path, start: float | None, end: float | None, *, count: int, si
     try:
         if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
             raise ClipError("the path is not a regular file")
-        with path.open("rb") as file:
+        with path.open("rb") as file, explained():
             if (still := pictures.from_image(file, size)) is not None:
                 return Sample(np.stack([still] * count), np.zeros(count))
             with closing(Video(file)) as video:
                 return sample_video(video, scan(video, start, end), count=count, size=size)
-    except ClipError:
-        raise
-    except MemoryError as error:
-        raise ClipError("there was not enough memory to decode it", permanent=False) from error
-    except av.FFmpegError as error:  # before OSError, which some of these also are
-        raise ClipError(f"the video is damaged and cannot be decoded: {error.strerror}") from error
     except OSError as error:
         raise ClipError(f"the file cannot be read: {error.strerror}", permanent=False) from error
-    except Exception as error:  # parsers meet malformed files with errors of every kind
-        raise ClipError(f"the file is damaged ({type(error).__name__})") from error
 
 
 def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> Sample:

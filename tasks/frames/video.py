@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeAlias
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition
 
 from clipmill.tasks.errors import ClipError
 from clipmill.tasks.frames import diagnosis, limits
@@ -49,7 +49,7 @@ class Video:
         opening = list(islice(self._demux(), 2 * MAX_REORDER))
         if not opening:
             raise ClipError(diagnosis.CUT_OFF if self.is_cut_off() else "the video has no pictures")
-        self._first = self.tick(opening[0])
+        self.first_keyframe = self.tick(opening[0])
         self.origin = self._find_origin(opening)
         """The tick of the first displayed picture."""
 
@@ -72,7 +72,7 @@ class Video:
 
     def packets(self, tick: int) -> Iterator[Packet]:
         """Packets in stored order, from a keyframe at or before `tick`, or else from the first."""
-        tick = max(tick, self._first)
+        tick = max(tick, self.first_keyframe)
         second = max(1, round(1 / self.time_base))
         # A seek may land late or fail, so look at where it did land, and step further back.
         for back in (0, 1, 4, 16, 64, 256, 1024):
@@ -82,11 +82,14 @@ class Video:
                 key = next(packets, None)
                 if key is not None and self.tick(key) <= tick:
                     return chain([key], packets)
-            if tick - back * second < self._first:
+            if tick - back * second < self.first_keyframe:
                 break
         self.close()
         self._open()
         return self._demux()
+
+    def packets_from_keyframe(self, tick: int) -> Iterator[Packet]:
+        return dropwhile(lambda p: not (p.is_keyframe and self.tick(p) == tick), self.packets(tick))
 
     def decoder(self) -> av.VideoCodecContext:
         """The stream's decoder, holding no pictures. Ask after `packets`, which may replace it."""
@@ -127,6 +130,9 @@ class Video:
         except av.FFmpegError as error:
             raise ClipError(diagnosis.why_unreadable(self._head, self._size)) from error
         self.stream = _main_stream(self._container)
+        for stream in self._container.streams:
+            if stream is not self.stream:
+                stream.discard = Discard.all
         decoder = self.stream.codec_context
         limits.check_resolution(decoder.width, decoder.height, limits.MAX_VIDEO_PIXELS)
         decoder.options = dict(_DECODER_OPTIONS)
@@ -137,16 +143,20 @@ class Video:
         return dropwhile(lambda packet: not packet.is_keyframe, packets)
 
     def _find_origin(self, opening: list[Packet]) -> int:
-        if self.timed and any(self.tick(packet) < self._first for packet in opening):
+        if self.timed and any(self.tick(packet) < self.first_keyframe for packet in opening):
             # Pictures that precede the first keyframe are shown only if they can be decoded.
             decoder = self.decoder()
             for frame in chain.from_iterable(map(decoder.decode, [*opening, None])):
                 if frame.pts is not None:
                     return frame.pts
         if not any(packet.is_discard for packet in opening):
-            return self._first
-        shown = (self.tick(packet) for packet in self.packets(self._first) if not packet.is_discard)
-        return min(islice(shown, MAX_REORDER), default=self._first)
+            return self.first_keyframe
+        shown = (
+            self.tick(packet)
+            for packet in self.packets(self.first_keyframe)
+            if not packet.is_discard
+        )
+        return min(islice(shown, MAX_REORDER), default=self.first_keyframe)
 
 
 def _main_stream(container: InputContainer) -> av.VideoStream:

@@ -1,0 +1,64 @@
+"""Copy the packets of a window into a small file of their own, without re-encoding them."""
+
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from clipmill.tasks.errors import ClipError
+from clipmill.tasks.frames.sampling import sample_video
+from clipmill.tasks.frames.timeline import Timeline, scan
+from clipmill.tasks.frames.video import Video
+
+# A cut goes into its source's kind of container, which is sure to hold its clock and its tags.
+_MUXERS = {"mov": ("mp4", "mov"), "matroska": ("matroska",), "mpegts": ("mpegts",), "flv": ("flv",)}
+
+
+def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | None:
+    """Write the window to `path` and return its times there; None if no cut is faithful."""
+    for muxer in _MUXERS.get(video.format, ()):
+        try:
+            _copy_packets(video, timeline, path, muxer)
+            with path.open("rb") as file, closing(Video(file)) as copy:
+                shift = video.seconds(timeline.entries[0].tick) - copy.seconds(copy.first_keyframe)
+                start, end = max(0.0, timeline.start - shift), timeline.end - shift
+                if _same(video, timeline, copy, scan(copy, start, end)):
+                    return start, end
+        except (av.FFmpegError, ValueError, ClipError):
+            continue
+    return None
+
+
+def _copy_packets(video: Video, timeline: Timeline, path: Path, muxer: str) -> None:
+    packets = video.packets_from_keyframe(timeline.entries[0].tick)
+    zero = min(entry.tick for entry in timeline.entries)
+    # "bitexact" leaves out random ids and version strings, so equal windows give equal bytes.
+    options = {"fflags": "+bitexact"}
+    with path.open("wb") as file, av.open(file, "w", muxer, container_options=options) as out:
+        stream = out.add_stream_from_template(video.stream, opaque=True)
+        for packet in islice(packets, len(timeline.entries)):
+            packet.pts = video.tick(packet) - zero
+            if packet.dts is not None:
+                packet.dts -= zero
+            packet.stream = stream
+            out.mux(packet)
+
+
+def _same(video: Video, timeline: Timeline, copy: Video, copied: Timeline) -> bool:
+    """Whether pictures change at the same moments, and have the same colours and rotation."""
+    ours, theirs = _changes(video, timeline), _changes(copy, copied)
+    if len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=0, atol=1e-7):
+        return False
+    return np.array_equal(
+        sample_video(video, timeline, count=1, size=64).pixels,
+        sample_video(copy, copied, count=1, size=64).pixels,
+    )
+
+
+def _changes(video: Video, timeline: Timeline) -> list[float]:
+    """When each picture appears within the window, and when it ends, counted from its start."""
+    first, last = video.tick_at(timeline.start), video.tick_at(timeline.end - 1e-5)
+    moments = [video.seconds(tick) for tick in timeline.shown if first < tick <= last]
+    return [moment - timeline.start for moment in [*moments, timeline.end]]

@@ -1,0 +1,111 @@
+"""Fetch windows of one source video into files."""
+
+import shutil
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
+from urllib.parse import urlsplit
+
+from clipmill.tasks.download.client import Client
+from clipmill.tasks.download.cutting import cut
+from clipmill.tasks.download.failures import Passing, Temporary
+from clipmill.tasks.download.remote import RemoteFile
+from clipmill.tasks.download.settings import DownloadSettings
+from clipmill.tasks.errors import ClipError
+from clipmill.tasks.frames import diagnosis, pictures
+from clipmill.tasks.frames.timeline import scan
+from clipmill.tasks.frames.video import Video
+
+
+class Window(NamedTuple):
+    """Seconds in the source. None is its beginning or its end."""
+
+    start: float | None
+    end: float | None
+
+
+class Fetched(NamedTuple):
+    """A new file, and the window in it that gives the same pictures as the source's."""
+
+    path: Path
+    start: float | None
+    end: float | None
+
+
+def fetch(
+    url: str,
+    windows: Sequence[Window],
+    folder: Path,
+    settings: DownloadSettings,
+    stop: threading.Event,
+) -> Iterator[Fetched | ClipError]:
+    """Yield a file in `folder`, or the reason for having none, for each window in turn.
+
+    A full disk raises `OSError`, and an unusable cookie file `InputError`.
+    """
+    done = 0
+    with ExitStack() as stack:
+        try:
+            _check_link(url)
+            client = stack.enter_context(Client(url, settings, stop))
+            media = client.locate()
+            client.host.sleep(media.available_at - time.time())
+            cache = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+            remote = RemoteFile(client, media, cache)
+            _refuse_page(remote)
+            for window in windows:
+                client.host.sleep(0)
+                yield _fetch_window(remote, window, folder / uuid.uuid4().hex)
+                done += 1
+        except ClipError as error:
+            yield from [error] * (len(windows) - done)
+
+
+def _check_link(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ClipError("the link is not an http or https URL")
+
+
+def _refuse_page(remote: RemoteFile) -> None:
+    # Temporary, because sign-in pages and maintenance notices come with status 200.
+    if diagnosis.known_non_video(remote.read(diagnosis.HEAD_BYTES) or b"") == diagnosis.WEB_PAGE:
+        raise Temporary("the link gives a web page, not a video")
+
+
+def _fetch_window(remote: RemoteFile, window: Window, path: Path) -> Fetched | ClipError:
+    """Trouble that has outlasted its retries is raised, since the next window would meet it too."""
+    try:
+        with remote.for_one_clip(), diagnosis.explained():
+            return _save(remote, window, path)
+    except BaseException as error:
+        path.unlink(missing_ok=True)
+        if isinstance(error, Passing) or not isinstance(error, ClipError):
+            raise
+        return error if remote.size_is_stated else Temporary(error.reason)
+
+
+def _save(remote: RemoteFile, window: Window, path: Path) -> Fetched:
+    file = cast(BinaryIO, remote)
+    whole = not window.start and window.end is None
+    if whole:
+        remote.check_size(remote.size)
+    if pictures.from_image(file, 1) is None:
+        with closing(Video(file)) as video:
+            timeline = scan(video, *window)
+            if not whole and (times := cut(video, timeline, path)):
+                return Fetched(path, *times)
+    remote.check_size(remote.size)
+    remote.seek(0)
+    with path.open("wb") as copy:
+        shutil.copyfileobj(file, copy)
+    return Fetched(path, *window)
