@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from clipmill.tasks.errors import InputError
 
-_ID = "clipid videoid imageid clipname videoname id clip name key"
+_ID = "clipid videoid imageid clipname videoname clip id name key"
 _FILE = "path filepath videopath clippath imagepath filename file videofile video image"
 _SPLIT = "split subset set partition datasplit"
 _CAPTION = "caption captions sentence sentences"

@@ -25,7 +25,7 @@ class Corrections:
 
     def fix_clips(self, clips: list[Clip]) -> list[Clip]:
         for clip in clips:
-            if clip.clip_id in self.labels and not clip.pretrain:
+            if clip.clip_id in self.labels:
                 clip.label, clip.corrected = self.labels[clip.clip_id], True
         return [clip for clip in clips if clip.clip_id not in self.dropped]
 
@@ -49,11 +49,13 @@ class Corrections:
         return [caption for caption in captions if caption.raw.strip()]
 
 
-def read_corrections(path: Path | None, names: Names, notes: list[str]) -> Corrections:
+def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]) -> Corrections:
     fixes = Corrections()
     if path is None:
         return fixes
     table = read_table(path, CORRECTIONS, notes)
+    # Only its whole id names a pre-training image: `7` is never `pretrain/7`.
+    names = Names(clip_id for clip_id, clip in clips.items() if not clip.pretrain)
     unknown = []
     values = table.cells.get("value", table.column("value"))
     rows = zip(table.filled("action"), table.filled("target"), values, strict=True)
@@ -72,11 +74,13 @@ def read_corrections(path: Path | None, names: Names, notes: list[str]) -> Corre
             if not re.fullmatch(r"\d{1,18}", target):
                 raise table.error(index, f"{target!r} is not a caption_id, a whole number.")
             fixes.texts[int(target)] = value, where
-        elif (clip_id := names.find(target, where)) is None:
+        elif (clip_id := target if target in clips else names.find(target, where)) is None:
             unknown.append(f"{target!r} in {where}")
         elif action == "drop":
             fixes.dropped.add(clip_id)
         elif action == "label":
+            if clips[clip_id].pretrain:
+                raise table.error(index, "a pre-training image takes no label.")
             fixes.labels[clip_id] = value.strip() or None
         else:
             caption = Caption(clip_id, value, None, table.origin, table.rows[index])

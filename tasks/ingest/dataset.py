@@ -43,7 +43,7 @@ def load(settings: DataSettings) -> Dataset:
         anchor(listing.clips, f"clips:{index}", settings.videos is not None)
     images = read_pretrain(settings.pretrain, notes) if settings.pretrain else Listing()
     listed = _by_id([clip for listing in [*lists, images] for clip in listing.clips])
-    fixes = read_corrections(settings.corrections, Names(listed), notes)
+    fixes = read_corrections(settings.corrections, listed, notes)
 
     captions = _gather_captions(lists, settings.captions, notes) + images.captions
     captions = fixes.replace_captions(captions, listed)
@@ -57,7 +57,7 @@ def load(settings: DataSettings) -> Dataset:
     if settings.videos:
         find_cut_clips(clips, settings.videos, "videos")
         if settings.limit:
-            clips = [clip for clip in clips if clip.path] or clips
+            clips = [clip for clip in clips if clip.root == "videos"] or clips
     clips = sample(clips, settings.limit)
     _check_splits(clips, notes)
     clips += sample(fixes.fix_clips(images.clips), settings.limit)
@@ -79,8 +79,6 @@ def read_references(path: Path) -> dict[str, list[str]]:
     references: dict[str, list[str]] = {}
     for caption in read_captions(path, []):
         references.setdefault(caption.clip_id, []).append(caption.raw)
-    if not references:
-        raise InputError(f"{path.name} holds no captions.")
     return references
 
 
@@ -101,7 +99,13 @@ def _gather_captions(lists: list[Listing], path: Path | None, notes: list[str]) 
     listed = attach([caption for listing in lists for caption in listing.captions], names, notes)
     if path is None:
         return listed
-    given = attach(read_captions(path, notes), names, notes)
+    read = read_captions(path, notes)
+    given = attach(read, names, notes)
+    if not given:
+        raise InputError(
+            f"No caption belongs to a listed clip: {read[0].where} names {read[0].clip_id!r}, "
+            f"and the lists have ids such as {min(names.exact)!r}."
+        )
     covered = {caption.clip_id for caption in given}
     if replaced := covered & {caption.clip_id for caption in listed}:
         notes.append(
@@ -118,7 +122,8 @@ def _check_splits(clips: list[Clip], notes: list[str]) -> None:
     filled = {clip.split for clip in clips if clip.path or not local}
     if empty := [split for split in ("train", "validate", "test") if split not in filled]:
         notes.append(
-            f"No clip is in the {' or '.join(empty)} split. Add clips, or change data.split."
+            f"No clip is in the {' or '.join(empty)} split. "
+            'Add clips, or choose another data.split, such as "by-source".'
         )
 
 

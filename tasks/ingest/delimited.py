@@ -7,7 +7,13 @@ from itertools import islice
 
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.columns import Layout
-from clipmill.tasks.ingest.tables import HEADER_SEARCH_ROWS, Table, find_header, from_grid
+from clipmill.tasks.ingest.tables import (
+    HEADER_SEARCH_ROWS,
+    MAX_CELL_CHARACTERS,
+    Table,
+    find_header,
+    from_grid,
+)
 
 
 def read_delimited(name: str, text: str, layout: Layout) -> Table:
@@ -51,7 +57,7 @@ def _rows(name: str, text: str, delimiter: str, padded: bool) -> list[list[str]]
             # Scripts write tab-separated text without quoting, so a quote is part of its cell.
             return [line.rstrip("\r\n").split("\t") for line in io.StringIO(text, newline="")]
         raise InputError(
-            f"{name}, row {len(rows) + 1}: {error}. Look for a quote that is not closed; "
-            'a quote inside a quoted cell is written twice ("").'
+            f"{name}, row {len(rows) + 1}: a quote is not closed, or a cell is over the limit of "
+            f'{MAX_CELL_CHARACTERS:,} characters. Inside quotes, write a quote twice ("").'
         ) from error
     return rows

@@ -1,6 +1,7 @@
 """Telling the formats apart, and reading a file of any of them."""
 
 import io
+import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,11 @@ from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix
 from clipmill.tasks.ingest.tables import Table, from_records
 from clipmill.tasks.ingest.workbooks import read_workbook
 
-_ZIPPED_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv"}
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_ZIPPED_SUFFIXES = _JSON_SUFFIXES | {".csv", ".tsv"}
 _UNREADABLE_SUFFIXES = {".xls", ".ods", ".numbers", ".gz", ".pkl"} | MEDIA_SUFFIXES
+# JSON Lines goes by either extension. Within one JSON value, a comma stands between objects.
+_NEXT_OBJECT = re.compile(r"\}[ \t]*[\r\n]\s*\{")
 
 
 @dataclass
@@ -71,36 +75,50 @@ def _read(name: str, data: bytes, layout: Layout, notes: list[str]) -> Table | A
             records = pq.ParquetFile(pa.BufferReader(data)).read().to_pylist()
         return from_records(name, records, layout, "row")
     text = decode(name, data, notes)
-    if suffix(name) in {".jsonl", ".ndjson"}:
-        lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+    if suffix(name) not in _JSON_SUFFIXES:
+        return read_delimited(name, text, layout)
+    if _NEXT_OBJECT.search(text):
+        lines = {n: line for n, line in enumerate(io.StringIO(text, None), 1) if line.strip()}
         records = [parse_json(f"{name}, line {n},", line) for n, line in lines.items()]
         return from_records(name, records, layout, "line", lines)
-    if suffix(name) == ".json":
-        return _from_json(name, parse_json(name, text), layout)
-    return read_delimited(name, text, layout)
+    return _from_json(name, parse_json(name, text), layout)
 
 
 def _from_json(name: str, value: Any, layout: Layout) -> Table | Annotations:
     if not isinstance(value, dict):
         return from_records(name, value, layout)
-    if "sentences" in value or {"images", "annotations"} <= value.keys():
+    tables = {
+        key: part
+        for key, part in value.items()
+        if isinstance(part, list) and part and isinstance(part[0], dict)
+    }
+    if (
+        "sentences" in tables
+        or tables.keys() >= {"images", "annotations"}
+        or ("videos" in tables and "start time" in tables["videos"][0])
+        or ("images" in tables and "file_name" in tables["images"][0])
+    ):
         return Annotations(name, value)
-    tables = [
-        part for part in value.values() if isinstance(part, list) and part and type(part[0]) is dict
-    ]
-    if len(tables) == 1:
-        if tables[0] is value.get("videos") and "start time" in tables[0][0]:
-            return Annotations(name, value)
-        return from_records(name, tables[0], layout)
-    if tables or layout.match(list(value)):
+    records = next(iter(tables.values())) if tables else _records(value, layout)
+    if records is None or len(tables) > 1:
         raise InputError(
             f"{name} is neither MSR-VTT nor COCO JSON. Write it as one list of objects, "
             f"each with {' and '.join(layout.required)}."
         )
-    # What remains is keyed by clip: {"a": {"label": ...}} or {"a": ["a caption", ...]}.
-    column = layout.required[-1]
-    records = [
-        {"clip_id": key} | (part if isinstance(part, dict) else {column: part})
-        for key, part in value.items()
-    ]
     return from_records(name, records, layout)
+
+
+def _records(value: dict[str, Any], layout: Layout) -> list[dict[str, Any]] | None:
+    """The rows of an object that is a single row, or is keyed by column or by clip."""
+    nested = all(isinstance(part, dict) for part in value.values())
+    if set(layout.required) <= layout.match(list(value)).keys():
+        if not nested:
+            return [value]
+        # pandas writes {"clip_id": {"0": "a"}, "label": {"0": "cat"}} unless told otherwise.
+        rows = dict.fromkeys(row for cells in value.values() for row in cells)
+        return [{column: cells.get(row) for column, cells in value.items()} for row in rows]
+    if nested:
+        return [{"clip_id": key} | part for key, part in value.items()]
+    if len(layout.required) == 2 and not layout.match(list(value)):
+        return [dict(zip(layout.required, pair, strict=True)) for pair in value.items()]
+    return None

@@ -14,7 +14,7 @@ from clipmill.tasks.errors import InputError
 MAX_FILE_BYTES = 2**30
 
 # Left to choose among all code pages, the detector takes a few accents for another alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 @contextmanager
@@ -48,12 +48,16 @@ def check_archive(name: str, archive: zipfile.ZipFile) -> None:
 
 
 def decode(name: str, data: bytes, notes: list[str]) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    # Judging only the first bytes, a header, keeps an odd caption from discrediting valid UTF-8.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=8, cp_isolation=_ENCODINGS, threshold=1
+    ).best()
     if match is None:
         raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
     if match.encoding == "cp1252":
         notes.append(f"{name} is not UTF-8 and was read as Western European (Windows-1252).")
-    return str(match)
+    with reading(name, "text"):
+        return str(match)
 
 
 def parse_json(name: str, text: str) -> Any:

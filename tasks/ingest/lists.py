@@ -32,7 +32,10 @@ def read_list(path: Path, notes: list[str]) -> Listing:
 
 def read_captions(path: Path, notes: list[str]) -> list[Caption]:
     documents = read_documents(path, CAPTIONS, notes)
-    return [caption for document in documents for caption in _captions(document, notes)]
+    captions = [caption for document in documents for caption in _captions(document, notes)]
+    if not captions:
+        raise InputError(f"{path.name} holds no captions.")
+    return captions
 
 
 def _clips(document: Table | Annotations, notes: list[str]) -> list[Clip]:

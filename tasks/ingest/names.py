@@ -20,9 +20,13 @@ def without_thumbnails(paths: list[str]) -> list[str]:
     ]
 
 
-def _key(name: str) -> str:
+def _normal(name: str) -> str:
     # macOS stores an accent apart from its letter, and spreadsheets do not.
-    return without_media_suffix(unicodedata.normalize("NFC", name.replace("\\", "/")))
+    return unicodedata.normalize("NFC", name.replace("\\", "/"))
+
+
+def _key(name: str) -> str:
+    return without_media_suffix(_normal(name))
 
 
 class Names:
@@ -43,7 +47,10 @@ class Names:
     def find(self, name: str, where: str) -> str | None:
         if name in self.exact:
             return name
-        key = _key(name)
+        # An id may itself end like an extension, as `take.dv` does in `take.dv.mp4`.
+        key = _normal(name)
+        if key not in self._by_ending:
+            key = _key(name)
         found = self._by_ending.get(key, [])
         if len(found) > 1:
             found = (

@@ -14,15 +14,17 @@ _CONTROL = re.compile(r"[\x00-\x1f]")
 
 def clips_in(table: Table) -> list[Clip]:
     ids = table.filled("clip_id")
-    if table.cells.get("clip_id") == table.cells.get("path"):
-        ids = [without_media_suffix(_posix(name)) for name in ids]
     cells = [table.column(name) for name in ("url", "path", "label", "split", "group")]
     clips: list[Clip] = []
     latest: dict[str, Clip] = {}
     for index, row in enumerate(zip(ids, read_windows(table), *cells, strict=True)):
         clip_id, (start, end), url, path, label, split, group = row
-        if _CONTROL.search(clip_id + url + path + label):
-            raise table.error(index, "a cell holds a line break or another control character.")
+        if broken := next(filter(_CONTROL.search, (clip_id, url, path, label)), None):
+            raise table.error(index, f"{broken[:60]!r} holds a line break or control character.")
+        if table.id_is_file and not is_url(path):
+            # A column named `video` holds either file names or bare ids.
+            clip_id = without_media_suffix(_posix(path))
+            path = path if suffix(path) in MEDIA_SUFFIXES else ""
         try:
             url, path = _location(url, path)
         except ValueError as error:
@@ -58,6 +60,11 @@ def captions_in(table: Table, notes: list[str]) -> list[Caption]:
     ids = [int(c) if c.isdecimal() and len(c) < 19 else None for c in table.column("caption_id")]
     rows = zip(table.filled("clip_id"), table.cells["caption"], ids, table.rows, strict=True)
     captions = [Caption(clip_id, raw, number, origin, row) for clip_id, raw, number, row in rows]
+    # Two stray quotes make valid CSV in which one caption swallows the rows between them.
+    if table.delimiter and (long := [c.where for c in captions if "\n" in c.raw.strip()]):
+        notes.append(
+            f"Check the quotes of {counted(len(long), 'caption')} of several lines: {some(long)}."
+        )
     if blank := [caption.where for caption in captions if not caption.raw.strip()]:
         notes.append(f"Skipped {counted(len(blank), 'empty caption')}: {some(blank)}.")
         return [caption for caption in captions if caption.raw.strip()]

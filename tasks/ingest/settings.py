@@ -24,7 +24,7 @@ class DataSettings(Section):
     videos: UserPath | None = None
     """A folder of clips that are already cut, found by clip_id."""
     split: Literal["given", "by-source"] | UserPath = Field("given", union_mode="left_to_right")
-    """Either "given" (the list's own split, if it has one), "by-source", or a CSV of clip_id,split."""
+    """Either "given" (the list's own split, if any), "by-source", or a CSV of clip_id,split."""
     pretrain: Pretrain | None = None
     """Images that captioners learn from first: { captions = "coco.json", images = "folder" }."""
     corrections: UserPath | None = None

@@ -32,6 +32,11 @@ def assign_splits(lists: list[list[Clip]], setting: str | Path, notes: list[str]
     hashed = {c.clip_id for listed in lists if not any(c.split for c in listed) for c in listed}
     # Where a source already lies on several sides, training takes its other clips.
     by_source = {c.source: split for split in _ORDER[::-1] for c in clips if c.split == split}
+    if blank := [clip.where for clip in clips if not clip.split and clip.clip_id not in hashed]:
+        notes.append(
+            f"A blank split follows its source or else trains, for {counted(len(blank), 'clip')}: "
+            f"{some(blank)}."
+        )
     carve = not any(clip.split == "validate" for clip in clips)
     for clip in clips:
         if clip.clip_id in hashed and clip.source not in by_source:

@@ -11,7 +11,10 @@ from clipmill.tasks.ingest.columns import Layout, plain
 MAX_CELL_CHARACTERS = 10_000
 HEADER_SEARCH_ROWS = 50
 
-_SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"})
+UNCALCULATED = "#UNCALCULATED (open the workbook in a spreadsheet program and save it)"
+_SPREADSHEET_ERRORS = frozenset(
+    {UNCALCULATED, "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"}
+)
 
 
 @dataclass
@@ -23,6 +26,8 @@ class Table:
     cells: dict[str, list[str]] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
     delimiter: str = ""
+    id_is_file: bool = False
+    """Whether one column serves as both clip_id and path."""
 
     @property
     def origin(self) -> str:
@@ -49,9 +54,8 @@ class Table:
 
 def find_header(rows: Sequence[Sequence[object]], layout: Layout) -> tuple[tuple[int, int], int]:
     """The score and position of the header, which may stand below a title."""
-    top = [i for i, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if any(row)] or [0]
-    best = max(top, key=lambda i: layout.score(rows[i]) if rows else (0, 0))
-    return layout.score(rows[best] if rows else []), best
+    scores = [(layout.score(row), i) for i, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if any(row)]
+    return max(scores, key=lambda scored: scored[0], default=((0, 0), 0))
 
 
 def from_grid(name: str, grid: Sequence[Sequence[Any]], layout: Layout) -> Table:
@@ -99,6 +103,7 @@ def _build(
 ) -> Table:
     found = layout.match(header)
     table.unused = [str(h).strip() for i, h in enumerate(header) if i not in columns and plain(h)]
+    table.id_is_file = "path" in found and found["path"] == found["clip_id"]
     values = {column: columns[positions[0]] for column, positions in found.items()}
     several = [columns[position] for position in found.get("caption", [])]
     if len(several) > 1 or (several and list in set(map(type, several[0]))):

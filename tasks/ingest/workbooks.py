@@ -2,27 +2,25 @@
 
 import io
 import zipfile
-from datetime import time, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from clipmill.tasks.ingest.columns import Layout
 from clipmill.tasks.ingest.files import check_archive, reading
-from clipmill.tasks.ingest.tables import Table, find_header, from_grid
+from clipmill.tasks.ingest.tables import UNCALCULATED, Table, find_header, from_grid
 
 
 def read_workbook(name: str, data: bytes, layout: Layout, notes: list[str]) -> Table:
     """Read the sheet whose header fits best."""
-    import openpyxl
-
-    grids = {}
     with reading(name, "an Excel workbook"):
         check_archive(name, zipfile.ZipFile(io.BytesIO(data)))
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        for sheet in book.worksheets:
-            # Some programs record a wrong extent, which would cut the table short.
-            sheet.reset_dimensions()
-            if sheet.sheet_state == "visible":
-                grids[sheet.title] = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+        written = _sheets(data, results=False)
+        formulas = any(c.data_type == "f" for rows in written.values() for r in rows for c in r)
+        results = _sheets(data, results=True) if formulas else written
+        grids = {
+            title: [list(map(_shown, *pair)) for pair in zip(rows, written[title], strict=True)]
+            for title, rows in results.items()
+        }
         scores = {title: find_header(grid, layout)[0] for title, grid in grids.items()}
         best = max(scores, key=scores.__getitem__)
     if sum(score[0] == len(layout.required) for score in scores.values()) > 1:
@@ -30,10 +28,25 @@ def read_workbook(name: str, data: bytes, layout: Layout, notes: list[str]) -> T
     return from_grid(name, grids[best], layout)
 
 
-def _shown(cell: Any) -> object:
+def _sheets(data: bytes, *, results: bool) -> dict[str, list[Any]]:
+    """The cells of each visible sheet, with formulas or with their saved results."""
+    import openpyxl
+
+    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=results)
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    for sheet in visible:
+        # Some programs record a wrong extent, which would cut the table short.
+        sheet.reset_dimensions()
+    return {sheet.title: list(sheet.iter_rows()) for sheet in visible}
+
+
+def _shown(cell: Any, written: Any) -> object:
     value = cell.value
+    if value is None and written.data_type == "f" and cell.data_type == "n":
+        # A script saves a formula without its result, which would pass for an empty cell.
+        return UNCALCULATED
     if isinstance(value, time):
-        value = timedelta(0, value.second, value.microsecond, 0, value.minute, value.hour)
+        value = datetime.combine(datetime.min, value) - datetime.min
     if isinstance(value, timedelta):
         # Excel stores a typed 1:23 as an hour and 23 minutes, and shows it without seconds.
         return value if "s" in cell.number_format.lower() else value / 60

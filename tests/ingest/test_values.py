@@ -1,0 +1,92 @@
+"""Times, links and text."""
+
+import csv
+import io
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.columns import CAPTIONS, CLIPS
+from clipmill.tasks.ingest.delimited import read_delimited
+from clipmill.tasks.ingest.files import decode
+from clipmill.tasks.ingest.rows import clips_in
+from clipmill.tasks.ingest.times import parse_seconds
+from clipmill.tasks.ingest.urls import canonical_url, source_of
+
+quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+
+
+@given(st.integers(0, 86_400_000))
+@quick
+def test_every_spelling_of_a_time_gives_the_same_number(milliseconds):
+    whole, fraction = divmod(milliseconds, 1000)
+    minutes, seconds = divmod(whole, 60)
+    spellings = [
+        f"{whole}.{fraction:03}",
+        f"{whole:,}.{fraction:03}",
+        f"{whole},{fraction:03} s",
+        f"{minutes}:{seconds:02}.{fraction:03}",
+        f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02},{fraction:03}",
+        f"{minutes}m{seconds}.{fraction:03}s",
+    ]
+    assert {parse_seconds(text) for text in spellings} == {milliseconds / 1000}
+
+
+@pytest.mark.parametrize("text", ["1:75", "1:5", "1:75:00", "0:00:01:12", "inf", "-3", "5ms", "s"])
+def test_what_is_not_a_time(text):
+    assert parse_seconds(text) is None
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "a-B_c123456",
+        "youtu.be/a-B_c123456?si=x&t=10",
+        "HTTP://WWW.YouTube.com/watch?v=a-B_c123456#t=3",
+        "https://m.youtube.com/watch?feature=share&amp;v=a-B_c123456&list=PL1",
+        "www.youtube.com/shorts/a-B_c123456/",
+        "//www.youtube-nocookie.com/embed/a-B_c123456?start=4",
+        "https://youtube.com/live/a-B_c123456",
+        "https://www.youtube.com/v/a-B_c123456&hl=en",
+    ],
+)
+def test_one_youtube_video_is_one_source(link):
+    assert canonical_url(link) == "https://www.youtube.com/watch?v=a-B_c123456"
+    assert source_of(canonical_url(link)) == "a-B_c123456"
+
+
+@pytest.mark.parametrize("link", ["youtube.com/playlist?list=PL1", "https://youtu.be/short"])
+def test_a_link_must_name_one_video(link):
+    with pytest.raises(ValueError, match="one YouTube video"):
+        canonical_url(link)
+
+
+def test_other_links_keep_their_query_and_their_source_has_no_login():
+    url = canonical_url("HTTP://Me:Pw@LocalHost:81/A.mp4?sig=X#top")
+    assert url == "http://Me:Pw@localhost:81/A.mp4?sig=X"
+    assert source_of(url) == "localhost:81/A.mp4?sig=X"
+
+
+@given(
+    st.lists(st.text(st.characters(exclude_categories=["Cs", "Cn"]), min_size=1), max_size=4),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+@quick
+def test_any_caption_survives_saving(captions, delimiter, encoding):
+    saved = io.StringIO()
+    rows = [["clip_id", "caption"], *(["a", caption] for caption in captions)]
+    csv.writer(saved, delimiter=delimiter).writerows(rows)
+    text = decode("a.csv", saved.getvalue().encode(encoding), [])
+    assert read_delimited("a.csv", text, CAPTIONS).cells["caption"] == captions
+
+
+@given(st.text('ab1.:,;"\n\r\t /[\0'))
+@quick
+def test_a_damaged_list_is_read_or_refused(body):
+    with suppress(InputError):
+        clips = clips_in(read_delimited("a.csv", "id,url,start,end\n" + body, CLIPS))
+        assert all(clip.clip_id for clip in clips)
