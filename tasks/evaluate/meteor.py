@@ -16,12 +16,15 @@ START_SECONDS = 300.0
 SECONDS_PER_REFERENCE = 0.02
 
 
+def meteor_available() -> bool:
+    return shutil.which("java") is not None and find_spec("pycocoevalcap") is not None
+
+
 def meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> float | None:
     """Score one raw caption a clip, or return None without pycocoevalcap or Java."""
     if len(captions) != len(references) or not all(len(texts) for texts in references):
         raise ValueError("Every clip needs one caption and at least one reference caption.")
-    java = shutil.which("java")
-    if java is None or find_spec("pycocoevalcap") is None:
+    if not meteor_available():
         return None
     if len(captions) == 0:
         return 0.0
@@ -34,7 +37,7 @@ def meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> floa
         inputs = [_write(Path(folder, "captions"), captions), _write(Path(folder, "refs"), padded)]
         options = ["-l", "en", "-norm", "-q", "-r", str(width)]
         done = subprocess.run(
-            [java, "-Xmx2G", "-jar", str(jar), *inputs, *options],
+            ["java", "-Xmx2G", "-jar", str(jar), *inputs, *options],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
