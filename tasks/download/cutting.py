@@ -38,9 +38,13 @@ def _copy_packets(video: Video, timeline: Timeline, path: Path, muxer: str) -> N
     options = {"fflags": "+bitexact"}
     with path.open("wb") as file, av.open(file, "w", muxer, container_options=options) as out:
         stream = out.add_stream_from_template(video.stream, opaque=True)
-        for packet in islice(packets, len(timeline.entries)):
+        for index, packet in enumerate(islice(packets, len(timeline.entries))):
             packet.pts = video.tick(packet) - zero
-            if packet.dts is not None:
+            if packet.dts is None or muxer == "matroska":
+                # Matroska stores no decoding times, and those guessed after a seek can be out
+                # of order. Its muxer is content with any that rise and precede the pictures.
+                packet.dts = index - len(timeline.entries)
+            else:
                 packet.dts -= zero
             packet.stream = stream
             out.mux(packet)

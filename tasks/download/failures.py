@@ -118,7 +118,8 @@ def of_site(
     for pattern, reason in _DEAD.items():
         if re.search(pattern, said, re.IGNORECASE):
             return ClipError(reason)
-    if request:
+    site_refused = said and getattr(error, "expected", False)
+    if request and (isinstance(request, Passing) or not site_refused):
         return request
     if "--cookies" in said:
         return Temporary("the site wants a signed-in user; set download.cookies")

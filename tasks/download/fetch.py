@@ -21,6 +21,8 @@ from clipmill.tasks.frames import diagnosis, pictures
 from clipmill.tasks.frames.timeline import scan
 from clipmill.tasks.frames.video import Video
 
+_SUFFIXES = {"mov": ".mp4", "matroska": ".mkv", "mpegts": ".ts", "mpeg": ".mpg"}
+
 
 class Window(NamedTuple):
     """Seconds in the source. None is its beginning or its end."""
@@ -86,7 +88,8 @@ def _fetch_window(remote: RemoteFile, window: Window, path: Path) -> Fetched | C
     """Trouble that has outlasted its retries is raised, since the next window would meet it too."""
     try:
         with remote.for_one_clip(), diagnosis.explained():
-            return _save(remote, window, path)
+            suffix, saved = _save(remote, window, path)
+        return Fetched(path.rename(path.with_suffix(suffix)), *saved)
     except BaseException as error:
         path.unlink(missing_ok=True)
         if isinstance(error, Passing) or not isinstance(error, ClipError):
@@ -94,18 +97,21 @@ def _fetch_window(remote: RemoteFile, window: Window, path: Path) -> Fetched | C
         return error if remote.size_is_stated else Temporary(error.reason)
 
 
-def _save(remote: RemoteFile, window: Window, path: Path) -> Fetched:
+def _save(remote: RemoteFile, window: Window, path: Path) -> tuple[str, Window]:
+    """Write a cut, or else the whole file. Returns its suffix and the window in it."""
     file = cast(BinaryIO, remote)
     whole = not window.start and window.end is None
     if whole:
         remote.check_size(remote.size)
+    suffix = ""
     if pictures.from_image(file, 1) is None:
         with closing(Video(file)) as video:
+            suffix = _SUFFIXES.get(video.format, f".{video.format}")
             timeline = scan(video, *window)
             if not whole and (times := cut(video, timeline, path)):
-                return Fetched(path, *times)
+                return suffix, Window(*times)
     remote.check_size(remote.size)
     remote.seek(0)
     with path.open("wb") as copy:
         shutil.copyfileobj(file, copy)
-    return Fetched(path, *window)
+    return suffix, window

@@ -22,10 +22,11 @@ def decode_quickly(
     for first, last in _runs(timeline, ticks):
         packets = video.packets_from_keyframe(timeline.entries[first].tick)
         decoder = video.decoder()
-        skip = "NONREF" if decoder.name in _SAFE_TO_SKIP else "DEFAULT"
+        can_skip = decoder.name in _SAFE_TO_SKIP
         for packet in chain(islice(packets, last - first + 1), [None]):
             video.check_time()
-            decoder.skip_frame = "DEFAULT" if packet is None or packet.pts in ticks else skip
+            unwanted = packet is not None and packet.pts not in ticks
+            decoder.skip_frame = "NONREF" if can_skip and unwanted else "DEFAULT"
             for frame in decoder.decode(packet):
                 if frame.pts in ticks and not frame.is_corrupt:
                     yield frame.pts, frame

@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO
 
 import av
 
 from clipmill.tasks.errors import ClipError
+from clipmill.tasks.frames.limits import MAX_VIDEO_PIXELS
 
 HEAD_BYTES = 512
 WEB_PAGE = "the file is a web page, not a video"
 CUT_OFF = "the file is cut off (truncated), as by an interrupted download or copy"
 
+_MAX_BOXES = 8
+_MAX_OFFSET = 2**43  # a damaged length can be more than a file system can seek to
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _SEGMENT = b"\x18\x53\x80\x67"
 _CAUSES = {
@@ -33,6 +37,11 @@ def explained() -> Iterator[None]:
         yield
     except MemoryError as error:
         raise ClipError("there was not enough memory to decode it", permanent=False) from error
+    except av.ArgumentError as error:  # all that a decoder says of a picture over its limit
+        raise ClipError(
+            "the video is damaged, or its resolution is over the limit of "
+            f"{MAX_VIDEO_PIXELS / 1e6:.0f} megapixels"
+        ) from error
     except av.FFmpegError as error:  # before OSError, which some of these also are
         raise ClipError(f"the video is damaged and cannot be decoded: {error.strerror}") from error
     except (ClipError, OSError):
@@ -47,17 +56,19 @@ def known_non_video(head: bytes) -> str | None:
     return next((why for start, why in _CAUSES.items() if re.match(start, head, flags)), None)
 
 
-def why_unreadable(head: bytes, size: int) -> str:
+def why_unreadable(head: bytes, is_short: bool) -> str:
     """The reason why FFmpeg could not open a file."""
     if head[4:8] == b"ftyp":
         return "the MP4 file is cut off (truncated) or damaged: it has no readable index"
-    if size < promised_size(head):
+    if is_short:
         return CUT_OFF
     return "the file is not a video or image in a supported format"
 
 
-def promised_size(head: bytes) -> int:
-    """The length in bytes that an AVI or Matroska header promises, or else 0."""
+def promised_size(file: BinaryIO, head: bytes) -> int:
+    """The least length in bytes that an MP4, AVI or Matroska header promises, or else 0."""
+    if head[4:8] == b"ftyp":
+        return _end_of_boxes(file)
     if head.startswith(b"RIFF"):
         length = int.from_bytes(head[4:8], "little")
         return 0 if length == 0xFFFFFFFF else length
@@ -67,3 +78,16 @@ def promised_size(head: bytes) -> int:
         length = int.from_bytes(field[:width]) & unknown
         return 0 if length == unknown else len(head) - len(field) + width + length
     return 0
+
+
+def _end_of_boxes(file: BinaryIO) -> int:
+    """Stops at the first box of another kind: a fragment, or a camera's own trailer."""
+    end = 0
+    for _ in range(_MAX_BOXES):
+        file.seek(min(end, _MAX_OFFSET))
+        box = file.read(16)
+        if box[4:8] not in (b"ftyp", b"free", b"wide", b"mdat", b"moov"):
+            break
+        length = int.from_bytes(box[:4])
+        end += int.from_bytes(box[8:]) if length == 1 else length
+    return end

@@ -8,6 +8,8 @@ from clipmill.tasks.errors import ClipError
 from clipmill.tasks.frames import diagnosis, limits
 from clipmill.tasks.frames.video import MAX_REORDER, Video
 
+_FOREVER = 1e9  # seconds; unlike infinity, it has a tick
+
 
 class Entry(NamedTuple):
     """One packet."""
@@ -35,9 +37,9 @@ class Timeline:
 def scan(video: Video, start: float | None, end: float | None) -> Timeline:
     """Read the packets of a window, and no more than a few on either side."""
     start = start or 0.0
-    if not 0 <= start < 1e9 or not (end is None or end > start):
+    if not 0 <= start < _FOREVER or not (end is None or end > start):
         raise ClipError(f"the window from {start:g} s to {end} s is not a span of time")
-    end = 1e9 if end is None else min(end, 1e9)
+    end = _FOREVER if end is None else min(end, _FOREVER)
     limits.check_length(min(end, video.stated_seconds()) - start)
 
     last_tick = video.tick_at(end)
@@ -45,8 +47,6 @@ def scan(video: Video, start: float | None, end: float | None) -> Timeline:
     final = (video.origin, 0)  # the tick and duration of the last picture shown
     beyond = 0
     for packet in video.packets(video.tick_at(start)):
-        if packet.is_corrupt and video.is_cut_off():
-            raise ClipError(diagnosis.CUT_OFF)
         tick = video.tick(packet)
         entries.append(
             Entry(tick, packet.is_keyframe, tick >= video.origin and not packet.is_discard)
@@ -58,14 +58,15 @@ def scan(video: Video, start: float | None, end: float | None) -> Timeline:
             if beyond > MAX_REORDER:
                 break
     else:
-        if not beyond and video.is_cut_off():
+        if video.is_cut_off():
             raise ClipError(diagnosis.CUT_OFF)
 
     shown = sorted({entry.tick for entry in entries if entry.shown})
     if not shown:
         raise ClipError("the video has no pictures")
     keys = [entry.tick for entry in entries if entry.key and entry.shown]
-    if keys != sorted(keys) or len(shown) < sum(entry.shown for entry in entries) * 0.6:
+    repeats = sum(entry.shown for entry in entries) - len(shown)
+    if keys != sorted(keys) or repeats > len(shown) / 2:
         raise ClipError("the video's timestamps start over, as in joined files; re-encode it")
     length = video.seconds(final[0] + (final[1] or _last_gap(shown)))
     if start >= length:

@@ -40,6 +40,7 @@ class Video:
         self._head = file.read(diagnosis.HEAD_BYTES)
         if reason := diagnosis.known_non_video(self._head):
             raise ClipError(reason)
+        self._is_short = self._size < diagnosis.promised_size(file, self._head)
         self._deadline = time.thread_time() + limits.MAX_CPU_SECONDS
         self._open()
         self.format = self._container.format.name.split(",")[0]
@@ -48,7 +49,7 @@ class Video:
         """Whether packets say when they are shown. AVI holds only their order in the file."""
         opening = list(islice(self._demux(), 2 * MAX_REORDER))
         if not opening:
-            raise ClipError(diagnosis.CUT_OFF if self.is_cut_off() else "the video has no pictures")
+            raise ClipError("the video has no pictures: it is empty, cut off or damaged")
         self.first_keyframe = self.tick(opening[0])
         self.origin = self._find_origin(opening)
         """The tick of the first displayed picture."""
@@ -112,10 +113,11 @@ class Video:
     def is_cut_off(self) -> bool:
         """Whether the file stops short of what its header or index describes."""
         entries = self.stream.index_entries
-        if self.format == "mov" and len(entries):
+        if self.format == "mov" and len(entries) and not self._is_short:
+            # Only the index knows the length of a fragmented MP4.
             last = entries[len(entries) - 1]
             return last.pos + last.size > self._size
-        return self._size < diagnosis.promised_size(self._head)
+        return self._is_short
 
     def _open(self) -> None:
         self._file.seek(0)
@@ -128,7 +130,9 @@ class Video:
                 metadata_errors="replace",
             )
         except av.FFmpegError as error:
-            raise ClipError(diagnosis.why_unreadable(self._head, self._size)) from error
+            raise ClipError(diagnosis.why_unreadable(self._head, self._is_short)) from error
+        if self._is_short and not any(s.codec_context for s in self._container.streams.video):
+            raise ClipError(diagnosis.why_unreadable(self._head, self._is_short))
         self.stream = _main_stream(self._container)
         for stream in self._container.streams:
             if stream is not self.stream:

@@ -98,6 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
             return 200, {"Content-Type": "application/json"}, json.dumps(reply).encode()
         if path == "/watch":
             return 200, {"Content-Type": "text/html"}, b"<html></html>"
+        if path.startswith("/embed/"):
+            return 200, {}, b'ytcfg.set({"INNERTUBE_CONTEXT": {"client": {}}});'
         file = self.site.folder / path.lstrip("/")
         if not file.is_file():
             return 404, {}, b""
