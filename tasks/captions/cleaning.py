@@ -1,33 +1,99 @@
 """Normalise captions, flag those that are not English, and mend their spelling."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from clipmill.tasks.captions.words import words
+from clipmill.tasks.captions.english import english
+from clipmill.tasks.captions.language import is_english
+from clipmill.tasks.captions.overrides import Overrides
+from clipmill.tasks.captions.speller import Place, Speller
+from clipmill.tasks.captions.usage import Clip
+from clipmill.tasks.captions.words import names, words
+
+CHANGE_COLUMNS = ["caption_id", "clip_id", "word", "replacement"]
 
 
 @dataclass(frozen=True)
 class Cleaned:
+    """The input rows with `text` and `english` added, and one row for each spelling change."""
+
     captions: pd.DataFrame
     changes: pd.DataFrame
 
 
+@dataclass
+class _Caption:
+    """One caption on its way through."""
+
+    raw: str
+    words: list[str] = field(default_factory=list)
+    settled: set[int] = field(default_factory=set)  # positions of words that the user spelt
+    changes: list[tuple[str, str]] = field(default_factory=list)
+    english: bool = True
+
+
 def clean(captions: pd.DataFrame, *, spell: bool, overrides: Mapping[str, str]) -> Cleaned:
-    rows = [words(raw) for raw in captions["raw"]]
+    """Clean a table of `caption_id`, `clip_id`, `raw` and `split`. Overrides always apply."""
+    fixes = Overrides(overrides)
+    rows = [_read(raw, fixes) for raw in captions["raw"].fillna("").tolist()]
+    clip_ids = captions["clip_id"].tolist()
+    if spell:
+        _spell(rows, list(zip(clip_ids, captions["split"].tolist(), strict=True)))
     changes = [
-        (caption_id, clip_id, word, overrides[word])
-        for caption_id, clip_id, row in zip(
-            captions["caption_id"], captions["clip_id"], rows, strict=True
-        )
-        for word in row
-        if overrides.get(word, word) != word
+        (caption_id, clip_id, *change)
+        for caption_id, clip_id, row in zip(captions["caption_id"], clip_ids, rows, strict=True)
+        for change in row.changes
     ]
-    text = [" ".join(overrides.get(word, word) for word in row) for row in rows]
+    log = pd.DataFrame(changes, columns=CHANGE_COLUMNS, dtype="str")
     return Cleaned(
-        captions.assign(text=pd.array(text, dtype="str"), english=True),
-        pd.DataFrame(
-            changes, columns=["caption_id", "clip_id", "word", "replacement"], dtype="str"
+        captions.assign(
+            text=pd.Series([" ".join(row.words) for row in rows], captions.index, dtype="str"),
+            english=pd.Series([row.english for row in rows], captions.index, dtype=bool),
         ),
+        log.sort_values(["clip_id", "caption_id"], kind="stable", ignore_index=True),
     )
+
+
+def _read(raw: str, fixes: Overrides) -> _Caption:
+    caption = _Caption(raw)
+    for written, fix in fixes.apply(words(raw)):
+        if fix is None:
+            caption.words.append(written)
+            continue
+        caption.settled.update(range(len(caption.words), len(caption.words) + len(fix)))
+        caption.words += fix
+        if written != " ".join(fix):
+            caption.changes.append((written, " ".join(fix)))
+    caption.english = is_english(caption.words, english())
+    return caption
+
+
+def _spell(rows: list[_Caption], owners: list[tuple[str, str]]) -> None:
+    # The split is part of the key, so that nothing held out reaches a training caption.
+    clips: dict[tuple[str, str], list[_Caption]] = {}
+    for owner, row in zip(owners, rows, strict=True):
+        if row.english:
+            clips.setdefault(owner, []).append(row)
+    training = [sorted(c.words for c in clips[key]) for key in sorted(clips) if key[1] == "train"]
+    speller = Speller(training, english())
+    for captions in clips.values():
+        written = [caption.words for caption in captions]
+        for caption in captions:
+            if any(map(speller.doubts, caption.words)):
+                _mend(caption, written, speller)
+
+
+def _mend(caption: _Caption, clip: Clip, speller: Speller) -> None:
+    protected = names(caption.raw)
+    mended: list[str] = []
+    for at, word in enumerate(caption.words):
+        spelling = word
+        if speller.doubts(word) and at not in caption.settled and word not in protected:
+            spelling = " ".join(speller.mend(Place.within(clip, caption.words, at)))
+        if spelling != word:
+            caption.changes.append((word, spelling))
+        mended += spelling.split()
+    # A new list, so that the clip's other captions are still judged against what was written.
+    caption.words = mended
