@@ -11,7 +11,7 @@ from symspellpy import SymSpell
 _AMERICAN = [
     (re.compile(british), american)
     for british, american in [
-        (r"(?<=..[^e])our(?=(s|ed|ing|ers?|ites?|abl[ey]|ful|less|hoods?|ly|y|al)?$)", "or"),
+        (r"(?<=..[^e])our(?=(s|ed|ings?|ers?|ites?|abl[ey]|ful|less|hoods?|ly|y|al)?$)", "or"),
         (r"(?<=..[tb])re(?=s?$)", "er"),
         (r"(?<=cent)r(?=ed$|ing$)", "er"),
         (r"(?<=aly)s(?=e|ing)", "z"),
@@ -21,11 +21,19 @@ _AMERICAN = [
         (r"(?<=m)oul(?=[dt])", "ol"),
         (r"(?<=man)oeuvre", "euver"),
         (r"(?<=[lhnp])ae(?=[dmos]\w)", "e"),
+        (r"(?<=^pract)is", "ic"),
+        (r"(?<=^m)ous(?=tach)", "us"),
+        (r"(?<=^chi)ll(?=i(es)?$)", "l"),
+        (r"(?<=^jewel)lery", "ry"),
+        (r"(?<=^alumin)ium", "um"),
+        (r"(?<=^math)s$", ""),
+        (r"^py(?=jama)", "pa"),
+        (r"^plough", "plow"),
         (r"^aero(?=plane)", "air"),
     ]
 ]
 _PREFIX = re.compile(r"un|re|non|pre|mis|dis|over|under|out|multi|super|mini|micro|anti|semi")
-_SUFFIX = re.compile(r"(s|ed|ing|ers?|ly|ness|less|able|ish|ists?|ism|like)$")
+_SUFFIX = re.compile(r"(s|ed|ings?|ers?|ly|ness|less|able|ish|ists?|ism|like)$")
 _STRESSED_END = re.compile(r"^[^aeiou]*[aeiou][bdgklmnprtvz]$")
 COMMON_FREQUENCY = 1e-5
 

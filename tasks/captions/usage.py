@@ -17,7 +17,8 @@ NEW = "<new>"  # not in it
 REGULAR_CLIPS = 3
 # General English counts as this many words of captions, and so decides in a small dataset.
 ENGLISH_WORDS = 20_000
-_ENGLISH_SHARES = {EDGE: 0.1, RARE: 0.05, NEW: 0.01}
+# Generous to new words: a small dataset has had no chance to show its jargon.
+_ENGLISH_SHARES = {EDGE: 0.1, RARE: 0.05, NEW: 0.03}
 
 
 class Usage:

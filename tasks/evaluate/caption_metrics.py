@@ -38,7 +38,7 @@ class Measured:
         # The standard scorer's two constants, which keep a count of zero from dividing.
         precisions = (times @ self.matches + 1e-15) / (times @ self.grams + 1e-9)
         ratio = (times @ self.length + 1e-15) / (times @ self.reference_length + 1e-9)
-        brevity = math.exp(min(0.0, 1 - 1 / ratio))
+        brevity = math.exp(min(0.0, float(1 - 1 / ratio)))
         count = max(times.sum(), 1)
         return {
             **{f"bleu{n}": float(brevity * precisions[:n].prod() ** (1 / n)) for n in ORDERS},
