@@ -19,3 +19,8 @@ def _anchor(path: Path, info: ValidationInfo) -> Path:
 
 UserPath = Annotated[Path, AfterValidator(_anchor)]
 """A path as the user wrote it, made absolute from the workspace's folder."""
+
+
+def listed(value: object) -> object:
+    """Let one name stand for a list of one."""
+    return [value] if isinstance(value, str) else value

@@ -34,3 +34,5 @@ class DownloadSettings(Section):
     """The longest pause to sit out. After a longer one, the host's clips wait for the next run."""
     max_megabytes: PositiveFloat = 2000
     """The most that is downloaded for one clip."""
+    max_vanished: float = Field(0.2, ge=0, le=1)
+    """A run stops if more than this share of the clips that were present are gone."""

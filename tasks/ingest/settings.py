@@ -4,11 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from clipmill.tasks.section import Section, UserPath
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+from clipmill.tasks.section import Section, UserPath, listed
 
 
 class Pretrain(Section):
@@ -17,7 +13,7 @@ class Pretrain(Section):
 
 
 class DataSettings(Section):
-    clips: Annotated[list[UserPath], BeforeValidator(_listed), Field(min_length=1)]
+    clips: Annotated[list[UserPath], BeforeValidator(listed), Field(min_length=1)]
     """Clip lists: MSR-VTT or COCO JSON, tables, or folders of videos."""
     captions: UserPath | None = None
     """A table of clip_id and caption."""

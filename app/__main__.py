@@ -1,0 +1,5 @@
+"""`python -m clipmill`."""
+
+from clipmill.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""The `clipmill` command. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from clipmill.cli import results, running, starting, upkeep
+from clipmill.storage.errors import WorkspaceError
+from clipmill.tasks.errors import EXPLAINED, InputError
+
+app = typer.Typer(
+    help="From video clips to features, trained models and scores, redoing only what changed.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    starting.demo,
+    starting.init,
+    running.run,
+    running.plan,
+    running.sweep,
+    results.predict,
+    results.score,
+    upkeep.status,
+    upkeep.verify,
+    upkeep.gc,
+):
+    app.command()(command)
+
+
+@app.callback()
+def before_any_command() -> None:
+    from clipmill.cli.output import show_log
+
+    show_log()
+
+
+def main() -> None:
+    try:
+        app(prog_name="clipmill")
+    except EXPLAINED as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError | WorkspaceError) else 1)

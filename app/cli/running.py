@@ -1,0 +1,143 @@
+"""The commands that compute, or say what would be computed."""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from datetime import timedelta
+from pkgutil import resolve_name
+from typing import Annotated, Any
+
+import typer
+
+from clipmill.cli import output
+from clipmill.cli.options import (
+    Force,
+    Json,
+    Limit,
+    RetryFailed,
+    Sets,
+    Stages,
+    WorkspacePath,
+    overrides,
+)
+
+STILL_WAITING = 75  # EX_TEMPFAIL
+
+
+def run(
+    workspace: WorkspacePath,
+    stages: Stages = None,
+    force: Force = False,
+    retry_failed: RetryFailed = False,
+    limit: Limit = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Bring a workspace up to date, computing only what has changed."""
+    from clipmill.tasks.request import Request
+    from clipmill.tasks.settings_file import format_overrides
+
+    # A wrong setting is refused here, before Prefect takes seconds to start.
+    request = Request(workspace, stages or (), overrides(workspace, sets, limit))
+    _run_flow(
+        "clipmill.flows.pipeline:pipeline",
+        as_json,
+        workspace=str(request.store.workspace),
+        stages=stages,
+        force=force,
+        overrides=format_overrides(request.overrides),
+        retry_failed=retry_failed,
+    )
+
+
+def sweep(
+    workspace: WorkspacePath,
+    setting: Annotated[str, typer.Argument(metavar="KEY=V1,V2,...", help="The values to try.")],
+    limit: Limit = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Train and score once for each value of a setting, and compare the scores."""
+    from clipmill.tasks.settings_file import format_overrides, from_here
+    from clipmill.tasks.sweep import parse_sweep, requests_for
+
+    (key, values), others = parse_sweep(setting), overrides(workspace, sets, limit)
+    values = from_here({key: values}, workspace)[key]
+    requests_for(workspace, key, values, others)
+    _run_flow(
+        "clipmill.flows.sweep:sweep",
+        as_json,
+        workspace=str(workspace.expanduser().absolute()),
+        setting=key,
+        values=values,
+        overrides=format_overrides(others),
+    )
+
+
+def _run_flow(flow: str, as_json: bool, **parameters: Any) -> None:
+    # Prefect's lines about every task's state would bury the progress bar.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from clipmill.flows.local import run_flow
+
+    with redirect_stdout(sys.stderr):
+        summary = run_flow(resolve_name(flow), **parameters)
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        titles = {"failed": "set aside"}
+        output.print_table(
+            [
+                {"stage": name} | {titles.get(key, key): value for key, value in counts.items()}
+                for name, counts in summary.stages.items()
+            ]
+        )
+        output.print_table(summary.scores)
+        output.print_lines(*summary.notes)
+        output.print_lines(*(f"Wrote {file}" for file in summary.files))
+        if summary.waiting:
+            output.print_lines(summary.waiting_note())
+    if as_json:
+        output.print_json(asdict(summary))
+    if summary.waiting:
+        raise typer.Exit(STILL_WAITING)
+
+
+def plan(
+    workspace: WorkspacePath,
+    stages: Stages = None,
+    force: Force = False,
+    retry_failed: RetryFailed = False,
+    limit: Limit = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Say what a run would compute and why, changing nothing."""
+    from clipmill.tasks import planner
+    from clipmill.tasks.request import Request
+
+    changed = overrides(workspace, sets, limit)
+    plans = planner.plan(
+        Request(workspace, stages or (), changed, force=force, retry_failed=retry_failed)
+    )
+    if as_json:
+        output.print_json({"stages": {name: asdict(stage) for name, stage in plans.items()}})
+        return
+    output.print_table(
+        [
+            {
+                "stage": name,
+                "compute": stage.computed,
+                "reuse": stage.reused,
+                "set aside": stage.failed,
+                "time": str(timedelta(seconds=round(stage.seconds))) if stage.computed else "",
+                "disk": output.size(stage.bytes),
+                "why": "; ".join(
+                    f"{count:,} {stage.unit}{'s' * (count > 1)}, {reason}"
+                    for reason, count in stage.reasons.items()
+                ),
+            }
+            for name, stage in plans.items()
+        ]
+    )
+    pending = any(stage.computed for stage in plans.values())
+    bound = "Times and sizes are estimates. A stage that follows changed work may compute less."
+    output.print_lines(bound if pending else "There is nothing to compute.")

@@ -1,0 +1,122 @@
+"""Reading a workspace from Python."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clipmill.models.catalogue import LAYERS
+from clipmill.storage.shards import Row
+from clipmill.tasks.arrays import read_features, read_frames
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.planner import plan
+from clipmill.tasks.published import OWNERS, Published
+from clipmill.tasks.request import FAILURES, Request
+
+if TYPE_CHECKING:
+    from clipmill.tasks.train.dataset import ClipDataset
+
+
+class OutdatedWarning(UserWarning):
+    """A table is whole, but its inputs or settings have changed since it was made."""
+
+
+class Workspace:
+    """The tables of a workspace, as its clipmill.toml describes them.
+
+    `overrides` reads what a run with those `--set` values made, as in `{"frames.count": 5}`.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+    ) -> None:
+        self._request = Request(Path(path), overrides=overrides)
+        self._published = Published(self._request)
+        self._checked: set[str] = set()
+        self._indexes: dict[str, tuple[int, dict[str, Row]]] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Read a whole table into memory. For the features of a large dataset, use `batches`."""
+        table = self._published.table(name)
+        self._warn_if_outdated(name)
+        return table
+
+    def path(self, name: str) -> Path:
+        """Return a table's Parquet folder. It stays as it is while later runs publish new ones."""
+        path = self._published.path(name)
+        self._warn_if_outdated(name)
+        return path
+
+    def frames(self, clip_id: str) -> NDArray[np.uint8]:
+        """Return a clip's RGB frames as [frames, size, size, 3]."""
+        return next(read_frames([self._row("frames", clip_id)])).copy()
+
+    def features(self, clip_id: str, layer: str = "fc7") -> NDArray[np.float16]:
+        """Return [frames, 4096] for "fc7", or [frames, 7, 7, 512] for "pool5"."""
+        return next(read_features([self._row("features", clip_id)], _known(layer))).copy()
+
+    def batches(
+        self, layer: str = "fc7", size: int = 64
+    ) -> Iterator[tuple[list[str], NDArray[np.float16]]]:
+        """Yield all clips in id order, as ids with [clips, frames, ...], at most `size` at once."""
+        rows = self._rows("features")
+        clips = zip(rows, read_features(rows.values(), _known(layer)), strict=True)
+        for _, alike in groupby(clips, lambda clip: len(clip[1])):  # images have one frame
+            while batch := dict(islice(alike, size)):
+                yield list(batch), np.stack(list(batch.values()))
+
+    def dataset(self, split: str, layer: str = "fc7", *, captions: bool = False) -> "ClipDataset":
+        """Return a torch Dataset with an item for each clip of a split, or for each caption."""
+        from clipmill.tasks.train.dataset import ClipDataset
+
+        texts = self.table("captions") if captions else None
+        return ClipDataset(self.table("clips"), split, self._rows("features"), _known(layer), texts)
+
+    def predict(
+        self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
+    ) -> list[dict[str, Any]]:
+        """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
+        from clipmill.tasks.predict import predict
+
+        return list(predict(self._request, [os.fspath(video) for video in videos], models))
+
+    def outdated(self, *stages: str) -> list[str]:
+        """Name the stages, of these and those that they need, which a run would change."""
+        request = Request(self._request.store.workspace, stages, self._request.overrides)
+        return [name for name, stage in plan(request).items() if not stage.current]
+
+    def _warn_if_outdated(self, table: str) -> None:
+        stage = OWNERS[table]
+        if stage != FAILURES and stage not in self._checked:
+            self._checked.add(stage)
+            with suppress(InputError):  # a workspace can be read far from its input files
+                if stage in self.outdated(stage):
+                    message = f"The {table} table is outdated. `clipmill run` brings it up to date."
+                    warnings.warn(message, OutdatedWarning, stacklevel=3)
+
+    def _rows(self, stage: str) -> dict[str, Row]:
+        record = self._published.views(stage).record_path(stage)
+        version = record.stat().st_mtime_ns if record.exists() else 0
+        if stage not in self._indexes or self._indexes[stage][0] != version:
+            self._indexes[stage] = version, self._published.rows(stage)
+            self._warn_if_outdated(stage)
+        return self._indexes[stage][1]
+
+    def _row(self, stage: str, clip_id: str) -> Row:
+        rows = self._rows(stage)
+        if clip_id not in rows:
+            raise KeyError(f"{clip_id!r} has no {stage}. If it is listed, see the failures table.")
+        return rows[clip_id]
+
+
+def _known(layer: str) -> str:
+    if layer not in LAYERS:
+        raise InputError(f"There is no layer {layer!r}. The layers are {', '.join(LAYERS)}.")
+    return layer

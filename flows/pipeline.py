@@ -1,0 +1,93 @@
+"""The flow behind `clipmill run` and all three deployments."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from prefect import State, flow, get_run_logger
+from prefect.artifacts import create_table_artifact
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from clipmill.flows.executor import PrefectExecutor
+from clipmill.storage.errors import BusyError
+from clipmill.tasks.errors import EXPLAINED, InputError
+from clipmill.tasks.pipeline import Summary, execute
+from clipmill.tasks.progress import log
+from clipmill.tasks.request import Request
+from clipmill.tasks.settings_file import parse_overrides
+
+MAX_THREADS = 256  # each stage sets its own, lower limit
+
+
+@flow(name="clipmill", persist_result=False, task_runner=ThreadPoolTaskRunner(MAX_THREADS))
+def pipeline(
+    workspace: str,
+    stages: list[str] | None = None,
+    force: bool = False,
+    overrides: list[str] | None = None,
+    retry_failed: bool = False,
+) -> State[Any]:
+    """Bring a workspace up to date, computing only what has changed.
+
+    Args:
+        workspace: The absolute path of a folder made by `clipmill init`.
+        stages: The stages to run, with whatever they need. All, if none is named.
+        force: Recompute the named stages.
+        overrides: Settings for this run alone, each as KEY=VALUE.
+        retry_failed: Try permanently failed clips again.
+    """
+    scheduled = "auto-scheduled" in flow_run.tags
+    if scheduled and not workspace:
+        return Completed(name="Skipped", message="The schedule has no workspace yet.")
+    try:
+        if not Path(workspace).expanduser().is_absolute():
+            raise InputError(
+                f"The workspace must be an absolute path, not {workspace!r}: "
+                "a deployed run starts in a temporary folder."
+            )
+        request = Request(
+            Path(workspace),
+            stages or (),
+            parse_overrides(overrides or ()),
+            force=force,
+            retry_failed=retry_failed,
+        )
+        with _logging_to_prefect():
+            name = f"flow run {flow_run.name}"
+            summary = execute(request, PrefectExecutor(), name=name, wait=not scheduled)
+    except EXPLAINED as error:
+        if scheduled and isinstance(error, BusyError):
+            return Completed(name="Skipped", message=str(error))
+        return Failed(message=str(error), data=error)
+    _announce(summary)
+    if summary.waiting:
+        return Completed(name="ClipsWaiting", message=summary.waiting_note(), data=summary)
+    return Completed(data=summary)
+
+
+def _announce(summary: Summary) -> None:
+    for line in (*summary.notes, *summary.files):
+        get_run_logger().info(line)
+    stages = [{"stage": name, **counts} for name, counts in summary.stages.items()]
+    create_table_artifact(stages, "clipmill-stages", "What each stage computed and reused")
+    if summary.scores:
+        create_table_artifact(summary.scores, "clipmill-scores", "Scores ×100")  # noqa: RUF001
+
+
+@contextmanager
+def _logging_to_prefect() -> Iterator[None]:
+    run_logger = get_run_logger()
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            run_logger.log(record.levelno, record.getMessage())
+
+    log.addHandler(handler := Forward())
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

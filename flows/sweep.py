@@ -1,0 +1,41 @@
+"""The flow behind `clipmill sweep`."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import State, flow
+from prefect.artifacts import create_table_artifact
+from prefect.states import Completed, Failed
+
+from clipmill.flows.pipeline import pipeline
+from clipmill.tasks.errors import EXPLAINED
+from clipmill.tasks.evaluate.headline import headline
+from clipmill.tasks.pipeline import Summary
+from clipmill.tasks.progress import log
+from clipmill.tasks.settings_file import format_overrides, parse_overrides
+from clipmill.tasks.sweep import compare, requests_for
+
+
+@flow(name="clipmill-sweep", persist_result=False)
+def sweep(
+    workspace: str, setting: str, values: list[Any], overrides: list[str] | None = None
+) -> State[Any]:
+    """Train and score once for each value of a setting, and compare the scores."""
+    try:
+        requests = requests_for(Path(workspace), setting, values, parse_overrides(overrides or ()))
+        for value, request in requests.items():
+            log.info("%s = %s", setting, value)
+            changed = format_overrides(request.overrides)
+            state = pipeline(workspace, ["evaluate"], overrides=changed, return_state=True)
+            if state.name != "Completed":
+                return state
+        table, files = compare(setting, requests)
+    except EXPLAINED as error:
+        return Failed(message=str(error), data=error)
+    scores = [
+        {setting: value, **row}
+        for value in requests
+        for row in headline(table[table[setting] == value])
+    ]
+    create_table_artifact(scores, "clipmill-sweep", f"Scores by {setting}")
+    return Completed(data=Summary(scores=scores, files=list(map(str, files))))

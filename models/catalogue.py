@@ -1,0 +1,44 @@
+"""The models by name, with what each reads and learns. Importing this does not load torch."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+LAYERS = {"pool5": (7, 7, 512), "fc7": (4096,)}
+"""The shape of each stored layer, for one frame."""
+PIXELS = "pixels"
+"""Read in place of a layer by models that look at the frames themselves."""
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    network: str  # "module:Class", a `Classifier`, a `Captioner` or both
+    reads: str
+    classifies: bool = False
+    captions: bool = False
+    defaults: dict[str, Any] = field(default_factory=dict)  # its own training settings
+
+
+_CLASSIFIERS, _CAPTIONERS = "clipmill.models.classifiers", "clipmill.models.captioners"
+_CAPTIONING = {"width": 512, "dropout": 0.3, "learning_rate": 1e-3, "batch_size": 16, "epochs": 10}
+
+MODELS = {
+    "vote": ModelSpec(f"{_CLASSIFIERS}:Vote", "fc7", classifies=True),
+    "tfp": ModelSpec(
+        f"{_CLASSIFIERS}:TemporalPooling",
+        "pool5",
+        classifies=True,
+        defaults={"width": 4096, "learning_rate": 1e-4, "epochs": 8},
+    ),
+    "lstm": ModelSpec(f"{_CLASSIFIERS}:Lstm", "pool5", classifies=True, defaults={"width": 128}),
+    "c3d": ModelSpec(
+        f"{_CLASSIFIERS}:C3d",
+        PIXELS,
+        classifies=True,
+        defaults={"width": 512, "learning_rate": 3e-4},
+    ),
+    "mean-pool": ModelSpec(f"{_CAPTIONERS}:MeanPool", "fc7", captions=True, defaults=_CAPTIONING),
+    "s2vt": ModelSpec(f"{_CAPTIONERS}:S2vt", "fc7", captions=True, defaults=_CAPTIONING),
+    "multitask": ModelSpec(
+        f"{_CAPTIONERS}:Multitask", "fc7", classifies=True, captions=True, defaults=_CAPTIONING
+    ),
+}

@@ -1,0 +1,89 @@
+"""The classifiers of Sun, Wang and Yeh (2017)."""
+
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clipmill.models.network import Classifier, Encoded, Scale, Shape
+
+
+class Vote(Classifier):
+    """A dense layer classifies each frame, and the clip takes the majority."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.scale = Scale(math.prod(shape.frame_shape))
+        self.head = nn.Linear(math.prod(shape.frame_shape), shape.classes)
+
+    def encode(self, frames: Tensor) -> Encoded:
+        return Encoded(self.scale(frames))
+
+    def probabilities(self, encoded: Encoded) -> Tensor:
+        """Return the share of votes. The frames' mean opinion is one more, and breaks ties."""
+        opinions = self.class_logits(encoded).softmax(-1)
+        votes = functional.one_hot(opinions.argmax(-1), self.shape.classes).sum(1)
+        return (votes + opinions.mean(1)) / (opinions.shape[1] + 1)
+
+
+class TemporalPooling(Classifier):
+    """Max-pools 3 frames by 2 by 2 cells, then two dense layers. The last window may be short."""
+
+    WINDOW = 3
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        size = self._pool(torch.zeros(1, shape.frames, *shape.frame_shape)).numel()
+        self.scale = Scale(size)
+        self.dense = nn.Linear(size, shape.width)
+        self.head = nn.Linear(shape.width, shape.classes)
+
+    def _pool(self, frames: Tensor) -> Tensor:
+        windows = torch.stack([part.amax(1) for part in frames.float().split(self.WINDOW, 1)], 1)
+        cells = functional.max_pool2d(windows.flatten(0, 1).permute(0, 3, 1, 2), 2)
+        return cells.reshape(len(frames), 1, -1)
+
+    def calibrate(self, batches: Iterable[Tensor]) -> None:
+        super().calibrate(map(self._pool, batches))
+
+    def encode(self, frames: Tensor) -> Encoded:
+        return Encoded(self.dense(self.dropout(self.scale(self._pool(frames)))).relu())
+
+
+class Lstm(Classifier):
+    """Two stacked LSTMs classify at each step, and the clip takes the mean probability."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        size = math.prod(shape.frame_shape)
+        self.scale = Scale(size)
+        self.lstm = nn.LSTM(size, shape.width, 2, batch_first=True, dropout=shape.dropout)
+        self.head = nn.Linear(shape.width, shape.classes)
+
+    def encode(self, frames: Tensor) -> Encoded:
+        return Encoded(self.lstm(self.dropout(self.scale(frames)))[0])
+
+
+class C3d(Classifier):
+    """Convolutions over time and space, on the frames themselves."""
+
+    CHANNELS = (3, 64, 128, 256, 256, 512, 512)
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Conv3d(before, after, 3, padding=1, bias=False), nn.BatchNorm3d(after))
+            for before, after in pairwise(self.CHANNELS)
+        )
+        self.dense = nn.Linear(self.CHANNELS[-1], shape.width)
+        self.head = nn.Linear(shape.width, shape.classes)
+
+    def encode(self, frames: Tensor) -> Encoded:
+        values = frames.permute(0, 4, 1, 2, 3) / 127.5 - 1  # [clips, channels, time, height, width]
+        for depth, block in enumerate(self.blocks):
+            window = (min(2, values.shape[2]) if depth else 1, 2, 2)
+            values = functional.max_pool3d(block(values), window, ceil_mode=True).relu()
+        return Encoded(self.dense(values.mean((2, 3, 4))).relu()[:, None])

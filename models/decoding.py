@@ -1,0 +1,36 @@
+"""Beam search over a batch of clips. A beam of one is greedy decoding."""
+
+import torch
+from torch import Tensor
+
+from clipmill.models.network import Captioner, Encoded
+from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN
+
+
+def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
+    """Return [clips, length] of word numbers: the caption with the best mean log probability."""
+    clips, device = len(encoded.steps), encoded.steps.device
+    owner = torch.arange(clips, device=device).repeat_interleave(beam)  # [rows]
+    first_row = torch.arange(clips, device=device)[:, None] * beam
+    state = tuple(part[owner] for part in encoded.state)
+    words = torch.full_like(owner, START)
+    captions = owner.new_empty(len(owner), 0)
+    ended = torch.zeros_like(owner, dtype=torch.bool)
+    scores = torch.full((clips, beam), -torch.inf, device=device)
+    scores[:, 0] = 0
+    for position in range(MAX_LENGTH):
+        hidden, state = network.step(encoded.context[position][owner], words, state)
+        choices = network.output(hidden).float().log_softmax(-1)  # [rows, vocabulary]
+        choices[:, [PAD, START, UNKNOWN] if position else [PAD, START, UNKNOWN, END]] = -torch.inf
+        choices[ended] = -torch.inf
+        choices[ended, PAD] = 0
+        scores, best = (scores.view(-1, 1) + choices).view(clips, -1).topk(beam)
+        parents = (first_row + best // choices.shape[1]).flatten()
+        words = (best % choices.shape[1]).flatten()
+        state = tuple(part[parents] for part in state)
+        captions = torch.cat([captions[parents], words[:, None]], dim=1)
+        ended = ended[parents] | (words == END)
+        if ended.all():
+            break
+    lengths = (captions != PAD).sum(1).view(clips, beam)
+    return captions[(first_row + (scores / lengths).argmax(1, keepdim=True)).flatten()]

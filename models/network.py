@@ -1,0 +1,129 @@
+"""What the training loop and the decoder may ask of any model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clipmill.models.words import PAD, SPECIAL, START
+
+State = tuple[Tensor, ...]  # each [rows, ...]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that is needed to build a network before its weights are loaded."""
+
+    frames: int
+    frame_shape: Sequence[int]
+    width: int
+    dropout: float
+    classes: int = 0
+    words: int = 0  # besides the special ones
+    word_width: int = 0
+
+
+class Encoded(NamedTuple):
+    """A batch of clips, read once for their class and for all their captions."""
+
+    steps: Tensor  # [clips, steps, width]
+    state: State = ()  # where the decoder starts
+    context: Sequence[Tensor] = ()  # what the decoder sees of each clip at each position
+
+
+class Scale(nn.Module):
+    """Evens out a backbone's activations, which are sparse, large and never negative."""
+
+    LENGTH = 8.0
+    mean: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+
+    def _even(self, values: Tensor) -> Tensor:
+        values = values.flatten(2).float()
+        return self.LENGTH * functional.normalize(values.clamp(min=0).sqrt(), dim=-1)
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        total, clips = torch.zeros_like(self.mean), 0
+        for values in batches:
+            total += self._even(values).mean(1).sum(0)
+            clips += len(values)
+        self.mean.copy_(total / clips)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Turn [clips, steps, ...] into [clips, steps, size]."""
+        return self._even(values) - self.mean
+
+
+class Network(nn.Module, ABC):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.dropout = nn.Dropout(shape.dropout)
+
+    def calibrate(self, batches: Iterable[Tensor]) -> None:
+        """Take whatever statistics are needed from the training clips."""
+        for module in self.children():
+            if isinstance(module, Scale):
+                module.fit(batches)
+
+    @abstractmethod
+    def encode(self, frames: Tensor) -> Encoded:
+        """Read [clips, frames, *frame_shape]."""
+
+
+class Classifier(Network):
+    head: nn.Module
+
+    def class_logits(self, encoded: Encoded) -> Tensor:
+        """Return [clips, steps, classes]. Every step learns to name the clip's class."""
+        logits: Tensor = self.head(self.dropout(encoded.steps))
+        return logits.float()
+
+    def probabilities(self, encoded: Encoded) -> Tensor:
+        """Return [clips, classes]."""
+        return self.class_logits(encoded).softmax(-1).mean(1)
+
+
+class Captioner(Network):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        size = len(SPECIAL) + shape.words
+        self.embedding = nn.Embedding(size, shape.word_width, padding_idx=PAD)
+        self.output = nn.Linear(shape.width, size)
+
+    @torch.no_grad()
+    def use_vectors(self, vectors: Tensor) -> None:
+        """Start the embedding from [words, word_width]. Special words keep their random ones."""
+        self.embedding.weight[len(SPECIAL) :] = vectors / vectors.square().mean().sqrt()
+
+    @abstractmethod
+    def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:
+        """Read one word for each row; return what predicts the next word, and the new state."""
+
+    def word_logits(
+        self, encoded: Encoded, clips: Tensor, targets: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Predict each word of each caption from the words before it.
+
+        `targets` is [captions, length], longest first, and `clips` says whose each caption is.
+        Returns [words, vocabulary] with the [words] to be predicted, position by position.
+        Captions drop out as they end, so nothing is spent on padding.
+        """
+        live = (targets != PAD).sum(0).tolist()
+        state = tuple(part[clips] for part in encoded.state)
+        words = torch.full_like(clips, START)
+        hidden, expected = [], []
+        for position, rows in enumerate(filter(None, live)):
+            context = encoded.context[position].index_select(0, clips[:rows])
+            output, state = self.step(context, words[:rows], tuple(part[:rows] for part in state))
+            words = targets[:rows, position]
+            hidden.append(output)
+            expected.append(words)
+        return self.output(self.dropout(torch.cat(hidden))), torch.cat(expected)

@@ -1,0 +1,36 @@
+# Start a worker first, which creates the pool, and then register the deployments:
+#   prefect worker start --pool clipmill --type process
+#   prefect deploy --all
+name: clipmill
+
+# The flow is imported from the installed package, so there is no code to fetch.
+pull: []
+
+definitions:
+  deployment: &deployment
+    entrypoint: clipmill.flows.pipeline.pipeline
+    work_pool:
+      name: clipmill
+      job_variables:
+        env:
+          DO_NOT_TRACK: "1"
+
+deployments:
+  - <<: *deployment
+    name: full
+    description: Bring every stage of a workspace up to date.
+
+  - <<: *deployment
+    name: re-extract
+    description: Extract the features of new and changed clips, then stop.
+    parameters:
+      # Set CLIPMILL_WORKSPACE when deploying. Until then, scheduled runs end as Skipped.
+      workspace: "{{ $CLIPMILL_WORKSPACE }}"
+      stages: [features]
+    schedules:
+      - cron: "0 3 * * *"
+        slug: re-extract
+
+  - <<: *deployment
+    name: rerun-stage
+    description: Bring the named stages up to date after a fix, or recompute them with force.

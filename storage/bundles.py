@@ -1,0 +1,67 @@
+"""Checkpoints of whole jobs: a folder of files under the job's key, with their checksums."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from clipmill.storage.atomic import commit, has_size, read_json, sync, write_json
+from clipmill.storage.fingerprints import digest_file
+from clipmill.storage.store import Store
+
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    digests: dict[str, str]  # by file name
+    size: int
+
+
+def read_bundle(folder: Path) -> Bundle | None:
+    """Return a bundle, or None if any of its files is absent or cut short."""
+    files = read_json(folder / MANIFEST)
+    if files is None or not all(has_size(folder / name, size) for name, size, _ in files):
+        return None
+    digests = {name: digest for name, _, digest in files}
+    return Bundle(folder, digests, sum(size for _, size, _ in files))
+
+
+def seal(folder: Path) -> None:
+    """Make a folder of finished files a bundle."""
+    files = sorted(folder.iterdir())
+    for path in files:
+        sync(path)
+    write_json(folder / MANIFEST, [(p.name, p.stat().st_size, digest_file(p)) for p in files])
+
+
+@dataclass(frozen=True)
+class Bundles:
+    """All the jobs that one stage has ever finished."""
+
+    store: Store
+    stage: str
+
+    def folder(self, key: str) -> Path:
+        return self.store.root / "bundles" / self.stage / key
+
+    def get(self, key: str) -> Bundle | None:
+        return read_bundle(self.folder(key))
+
+    def resume_file(self, key: str) -> Path:
+        """Return where an unfinished job may keep its progress."""
+        return self.folder(key).with_suffix(".resume")
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[Path]:
+        """Yield a folder to fill, which becomes the key's bundle if the block succeeds."""
+        with self.store.scratch() as scratch:
+            fresh, target = scratch / "new", self.folder(key)
+            fresh.mkdir()
+            yield fresh
+            seal(fresh)
+            if target.exists():
+                target.rename(scratch / "old")
+            commit(fresh, target)
+        self.resume_file(key).unlink(missing_ok=True)

@@ -1,0 +1,79 @@
+"""Content hashes of values, tables and files."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clipmill.storage.atomic import read_json, write_json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LENGTH = 32  # hexadecimal digits of SHA-256 that are kept
+
+
+def digest_bytes(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()[:LENGTH]
+
+
+def digest(*values: object) -> str:
+    """Hash anything that JSON can hold."""
+    return digest_bytes(json.dumps(values, sort_keys=True).encode())
+
+
+def digest_table(table: "pd.DataFrame") -> str:
+    """Hash a table's values in order, however they are stored."""
+    from pandas.util import hash_pandas_object
+
+    return digest_bytes(hash_pandas_object(table, index=False).to_numpy().tobytes())
+
+
+def digest_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:LENGTH]
+
+
+def signature(path: Path) -> str:
+    """Return what changes whenever a file is written, even by a copy that keeps its date."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+class FileHashes:
+    """Digests of the user's files, which are read again only when their signature changes."""
+
+    def __init__(self, record: Path) -> None:
+        self._record = record
+        self._known: dict[str, list[str]] = read_json(record) or {}
+        self._changed = False
+
+    def of(self, path: Path) -> str:
+        current = signature(path)
+        known = self._known.get(os.fspath(path))
+        if known is None or known[0] != current:
+            known = self._known[os.fspath(path)] = [current, digest_file(path)]
+            self._changed = True
+        return known[1]
+
+    def of_each(
+        self, paths: Sequence[Path], track: Callable[[Sequence[Path]], Iterable[Path]]
+    ) -> dict[Path, str | OSError]:
+        """Return each file's digest, or the reason why it cannot be read."""
+        found: dict[Path, str | OSError] = {}
+        for path in track(paths):
+            try:
+                found[path] = self.of(path)
+            except OSError as error:
+                found[path] = error
+        return found
+
+    def signature_when_hashed(self, path: Path) -> str:
+        return self._known[os.fspath(path)][0]
+
+    def save(self) -> None:
+        if self._changed:
+            write_json(self._record, self._known)
+            self._changed = False

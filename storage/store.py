@@ -1,0 +1,98 @@
+"""A workspace's private folder: its format version, lock, scratch space and history."""
+
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from clipmill.storage.atomic import read_json, write_json
+from clipmill.storage.errors import BusyError, WorkspaceError
+
+FORMAT = 1
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Store:
+    """Creating one writes nothing, and refuses a workspace of a later format."""
+
+    workspace: Path
+
+    def __post_init__(self) -> None:
+        record = read_json(self._format_record)
+        if record and record["format"] > FORMAT:
+            raise WorkspaceError(
+                f"{self.workspace} has format {record['format']}, and this clipmill reads up to "
+                f"format {FORMAT}. Upgrade clipmill to open it."
+            )
+
+    @property
+    def root(self) -> Path:
+        return self.workspace / "store"
+
+    @property
+    def downloads(self) -> Path:
+        """Files that may be the last copy of their content. A row's `info["file"]` names one."""
+        return self.root / "downloads"
+
+    @property
+    def _format_record(self) -> Path:
+        return self.root / "format.json"
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """Yield an empty folder on the store's file system, which is removed afterwards."""
+        parent = self.root / "scratch"
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent) as folder:
+            yield Path(folder)
+
+    @contextmanager
+    def locked(
+        self, purpose: str, timeout_seconds: float, on_wait: Callable[[str], None]
+    ) -> Iterator[None]:
+        """Become the only writer. The system frees the lock when its process dies."""
+        self.root.mkdir(exist_ok=True)
+        lock, holder_record = FileLock(self.root / "lock"), self.root / "holder.json"
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            busy = f"{self.workspace} is in use by {read_json(holder_record) or 'another run'}"
+            if timeout_seconds:
+                on_wait(f"{busy}. Waiting up to {timeout_seconds:g} s.")
+            try:
+                lock.acquire(timeout=timeout_seconds)
+            except Timeout:
+                raise BusyError(f"{busy}.") from None
+        try:
+            # What a killed run left is freed first, in case the disk is full.
+            shutil.rmtree(self.root / "scratch", ignore_errors=True)
+            process = f"process {os.getpid()} on {socket.gethostname()}"
+            write_json(holder_record, f"{purpose} ({process}, since {now()})")
+            if read_json(self._format_record) is None:
+                write_json(self._format_record, {"format": FORMAT})
+            yield
+        finally:
+            holder_record.unlink(missing_ok=True)
+            lock.release()
+
+    def record_run(self, name: str, record: dict[str, Any]) -> None:
+        """Add a run to the history, or update it. Names sort by time."""
+        write_json(self.root / "runs" / f"{name}.json", record)
+
+    def history(self) -> Iterator[dict[str, Any]]:
+        """Yield the recorded runs, newest first."""
+        for path in sorted((self.root / "runs").glob("*.json"), reverse=True):
+            if record := read_json(path):
+                yield record

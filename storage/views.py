@@ -1,0 +1,124 @@
+"""Published tables: folders of hard links to the checkpoints that are current.
+
+One JSON record for each stage says what is published, so a stage switches in one step.
+The links under `tables/` follow that record, for people and for other programs.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from clipmill.storage.atomic import commit, link, read_json, replacing, write_json
+from clipmill.storage.fingerprints import digest
+from clipmill.storage.store import Store
+
+MAIN = "main"
+
+
+class Record(TypedDict):
+    """Paths count from the store's root."""
+
+    tables: dict[str, str]  # each table's folder
+    files: dict[str, list[str]]  # the checksums of each table's files
+    uses: list[str]  # the checkpoints behind the tables
+    state: dict[str, Any]  # whatever the publisher wants to remember
+
+
+@dataclass(frozen=True)
+class Views:
+    """What is published under one set of settings: the workspace's own, or a trial's."""
+
+    store: Store
+    variant: str = MAIN
+
+    @property
+    def home(self) -> Path:
+        """The folder that holds `tables/` and the report."""
+        workspace = self.store.workspace
+        return workspace if self.variant == MAIN else workspace / "trials" / self.variant
+
+    def record_path(self, stage: str) -> Path:
+        return self.store.root / "published" / self.variant / f"{stage}.json"
+
+    def table_files(self, record: Record, table: str) -> list[Path]:
+        folder = self.store.root / record["tables"][table]
+        return [folder / f"{checksum}.parquet" for checksum in record["files"][table]]
+
+    def record(self, stage: str) -> Record | None:
+        record: Record | None = read_json(self.record_path(stage))
+        return record
+
+    def publish(
+        self,
+        stage: str,
+        tables: Mapping[str, Mapping[str, Path]],
+        uses: Sequence[Path],
+        state: dict[str, Any],
+    ) -> None:
+        """Make these the stage's tables. Each is given as its files by their checksums."""
+        folders = {name: self._build(name, files) for name, files in tables.items()}
+        record = Record(
+            tables={name: self._relative(folder) for name, folder in folders.items()},
+            files={name: sorted(files) for name, files in tables.items()},
+            uses=sorted(map(self._relative, uses)),
+            state=state,
+        )
+        before = self.record(stage)
+        if record != before:
+            if before:
+                self._mark_used(before)
+                for name in before["tables"].keys() - folders.keys():
+                    self._point(name, None)
+            write_json(self.record_path(stage), record)
+        elif self.variant != MAIN:
+            self.record_path(stage).touch()  # `gc` keeps a trial while it is in use
+        for name, folder in folders.items():
+            self._point(name, folder)
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.store.root).as_posix()
+
+    def _mark_used(self, record: Record) -> None:
+        """Date what leaves the view, so that `gc` knows when it was last used."""
+        for name in [*record["uses"], *record["tables"].values()]:
+            with suppress(FileNotFoundError):
+                os.utime(date_keeper(self.store.root / name))
+
+    def _build(self, name: str, files: Mapping[str, Path]) -> Path:
+        """Link a table's files into a folder of their own, mending any link that is damaged."""
+        folder = self.store.root / "views" / f"{name}-{digest(sorted(files))}"
+        for checksum, source in files.items():
+            target = folder / f"{checksum}.parquet"
+            if not (target.exists() and _identity(target) == _identity(source)):
+                link(source, target)
+        return folder
+
+    def _point(self, name: str, folder: Path | None) -> None:
+        shortcut = self.home / "tables" / name
+        if shortcut.is_dir() and not shortcut.is_symlink():
+            # A copy of the workspace that followed links leaves a real folder here.
+            commit(shortcut, self.store.root / "views" / f"copied-{os.urandom(8).hex()}")
+        if folder is None:
+            shortcut.unlink(missing_ok=True)
+        elif shortcut.resolve() != folder.resolve():
+            with replacing(shortcut) as temporary:
+                temporary.symlink_to(os.path.relpath(folder, shortcut.parent))
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def date_keeper(checkpoint: Path) -> Path:
+    """Return the file or folder whose date says when a checkpoint was last used."""
+    return checkpoint.with_suffix(".json") if checkpoint.suffix == ".parquet" else checkpoint
+
+
+def all_records(store: Store) -> Iterator[tuple[Path, Record]]:
+    for path in sorted((store.root / "published").glob("*/*.json")):
+        if record := read_json(path):
+            yield path, record

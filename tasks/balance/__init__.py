@@ -1,0 +1,1 @@
+"""Choose the classes and rebalance the training split."""

@@ -1,0 +1,8 @@
+"""The `[captions]` settings."""
+
+from clipmill.tasks.section import Section
+
+
+class CaptionSettings(Section):
+    spell: bool = True
+    """Mend misspelt words. Scores always compare with the captions as they were written."""

@@ -1,0 +1,165 @@
+"""The download stage."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from clipmill.storage.atomic import commit, has_size
+from clipmill.storage.fingerprints import digest, digest_file
+from clipmill.storage.shards import Row
+from clipmill.storage.store import Store
+from clipmill.storage.views import Views
+from clipmill.tasks import progress
+from clipmill.tasks.download.overlap import overlap_notes
+from clipmill.tasks.errors import ClipError, InputError
+from clipmill.tasks.ingest.folders import root_folder
+from clipmill.tasks.run import Run
+from clipmill.tasks.settings import Settings
+from clipmill.tasks.stage import ClipStage, Cost, Result, Work
+
+LOCAL_BATCH, REMOTE_BATCH = 512, 8
+FEW_CLIPS = 2  # so few may vanish from a dataset of any size
+
+
+class Origin(NamedTuple):
+    """Where a clip's pictures come from: a local file, or else a link."""
+
+    path: Path | None
+    url: str | None
+    start: float | None
+    end: float | None
+
+
+class Order(NamedTuple):
+    origin: Origin
+    video: str | None = None  # the digest of a local file
+
+
+def origins(run: Run) -> dict[str, Origin]:
+    """Return every listed clip's origin. A clip that is missing has neither path nor link."""
+
+    def make() -> dict[str, Origin]:
+        clips, settings = run.table("ingest", "clips"), run.settings
+        folders = {root: root_folder(settings.data, root) for root in set(clips["root"].dropna())}
+        links = settings.data.videos is None or settings.download.missing
+        columns = (clips[name] for name in ("clip_id", "root", "path", "url", "start", "end"))
+        return {
+            clip_id: Origin(
+                folders[root] / path if isinstance(path, str) else None,
+                url if links and isinstance(url, str) else None,
+                None if math.isnan(start) else start,
+                None if math.isnan(end) else end,
+            )
+            for clip_id, root, path, url, start, end in zip(*map(list, columns), strict=True)
+        }
+
+    return run.once("origins", make)
+
+
+class Download(ClipStage[Order]):
+    name = "download"
+    subject = "video"
+    reads = ("ingest",)
+    uses = ("download.max_height", "download.missing")
+
+    def prepare(self, run: Run) -> None:
+        """Stop when many clips that were present are gone, which is how a lost drive looks."""
+        record = Views(run.store).record(self.name)
+        before = record["state"]["keys"] if record else {}
+        present = [origin for clip_id, origin in origins(run).items() if clip_id in before]
+        gone = sum(not (o.path.exists() if o.path else o.url) for o in present)
+        if gone > max(FEW_CLIPS, run.settings.download.max_vanished * len(present)):
+            raise InputError(
+                f"{gone:,} of the {len(present):,} listed clips that were present have vanished. "
+                "If a drive is not mounted, mount it and run again: nothing was changed. "
+                "If they are gone for good, run with --set download.max_vanished=1."
+            )
+
+    def inputs(self, run: Run) -> dict[str, Any]:
+        return {}  # the settings matter to links alone, so they are in those clips' content
+
+    def work(self, run: Run) -> Iterator[Work[Order] | tuple[str, ClipError]]:
+        listed = origins(run)
+        paths = sorted({origin.path for origin in listed.values() if origin.path})
+        videos = run.hashes.of_each(paths, partial(progress.track, title="hashing", unit="files"))
+        for clip_id, origin in listed.items():
+            window = origin.start, origin.end
+            if origin.path is None and origin.url is None:
+                yield clip_id, ClipError("missing: it is not in data.videos")
+            elif origin.path is None:
+                content = digest(origin.url, window, run.settings.download.max_height)
+                yield Work(clip_id, content, Order(origin))
+            elif isinstance(video := videos[origin.path], str):
+                yield Work(clip_id, digest(video, window), Order(origin, video))
+            elif isinstance(video, FileNotFoundError):
+                yield clip_id, ClipError("missing: there is no such file")
+            else:
+                yield clip_id, ClipError(f"the file cannot be read: {video.strerror}")
+
+    def batches(self, work: Sequence[Work[Order]]) -> list[Sequence[Work[Order]]]:
+        """Keep the clips of one source together, so that it is resolved once."""
+        local = [item for item in work if item.payload.video]
+        batches: list[Sequence[Work[Order]]] = [
+            local[i : i + LOCAL_BATCH] for i in range(0, len(local), LOCAL_BATCH)
+        ]
+        batch: list[Work[Order]] = []
+        for _, clips in groupby(sorted((w for w in work if not w.payload.video), key=_url), _url):
+            batch += clips
+            if len(batch) >= REMOTE_BATCH:
+                batches.append(batch)
+                batch = []
+        return [*batches, batch] if batch else batches
+
+    def workers(self, settings: Settings) -> int:
+        return settings.download.workers
+
+    def compute(
+        self, batch: Sequence[Work[Order]], settings: Settings, store: Store
+    ) -> Iterator[Result | ClipError]:
+        if batch[0].payload.video:
+            for origin, video in (work.payload for work in batch):
+                yield _result(str(video), origin.start, origin.end)
+            return
+        from clipmill.tasks.download.fetch import Window, fetch
+
+        for url, clips in groupby(batch, _url):
+            windows = [Window(*work.payload.origin[2:]) for work in clips]
+            with store.scratch() as scratch:
+                for fetched in fetch(url, windows, scratch, settings.download, progress.stop):
+                    if isinstance(fetched, ClipError):
+                        yield fetched
+                        continue
+                    video, size = digest_file(fetched.path), fetched.path.stat().st_size
+                    file = store.downloads / f"{video}{fetched.path.suffix}"
+                    commit(fetched.path, file)
+                    yield _result(video, fetched.start, fetched.end, file=file.name, size=size)
+
+    def intact(self, row: Row, store: Store) -> bool:
+        info = row.entry.info
+        return "file" not in info or has_size(store.downloads / info["file"], info["size"])
+
+    def notes(self, run: Run) -> list[str]:
+        return overlap_notes(run)
+
+    def cost(self, settings: Settings) -> Cost:
+        return Cost(0.01, 500) if settings.data.videos else Cost(2, 700_000)
+
+
+def _url(work: Work[Order]) -> str:
+    return work.payload.origin.url or ""
+
+
+def _result(video: str, start: float | None, end: float | None, **kept: str | int) -> Result:
+    """Describe a window of a video. `kept` names the file, if the store holds it."""
+    values = {
+        "video": pa.array([video]),
+        "file": pa.array([kept.get("file")], pa.string()),
+        "start": pa.array([start], pa.float64()),
+        "end": pa.array([end], pa.float64()),
+    }
+    return Result(values, digest(video, start, end), {"start": start, "end": end, **kept})

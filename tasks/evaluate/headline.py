@@ -1,0 +1,36 @@
+"""The few scores that sum a run up."""
+
+import pandas as pd
+
+TITLES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro F1",
+    **{f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)},
+    "meteor": "METEOR",
+    "rouge_l": "ROUGE-L",
+    "cider": "CIDEr",
+}
+HEADLINE = ["accuracy", "bleu4", "cider"]
+
+
+def final_split(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of the test split or, where there is none, those of validation."""
+    test = table[table["split"] == "test"]
+    return test if len(test) else table
+
+
+def headline(metrics: pd.DataFrame) -> list[dict[str, str]]:
+    """Return rows for people to read, in points out of 100."""
+    shown = final_split(metrics[metrics["metric"].isin(HEADLINE)])
+    return [
+        {
+            "model": row["model"],
+            "split": row["split"],
+            "metric": TITLES[row["metric"]],
+            "score": f"{100 * row['value']:.1f}",
+            "95% interval": f"{100 * row['low']:.1f} to {100 * row['high']:.1f}",
+            "baseline": f"{100 * row['baseline']:.1f}",
+            "clips": f"{row['scored']:,} of {row['listed']:,}",
+        }
+        for row in shown.to_dict("records")
+    ]

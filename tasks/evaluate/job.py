@@ -1,0 +1,94 @@
+"""One model's predictions and scores on the validation and test splits."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clipmill.tasks import progress
+from clipmill.tasks.device import choose_device
+from clipmill.tasks.evaluate import scores
+from clipmill.tasks.run import Run
+from clipmill.tasks.stage import Job
+from clipmill.tasks.train.examples import NO_CLASS, Examples
+from clipmill.tasks.train.model import Model, Prediction, read_inputs
+
+
+def _schema(texts: str, numbers: str, **others: pa.DataType) -> pa.Schema:
+    columns = dict.fromkeys(texts.split(), pa.string())
+    return pa.schema(columns | dict.fromkeys(numbers.split(), pa.float64()) | others)
+
+
+SCHEMAS = {
+    "predictions": _schema(
+        "model split task clip_id prediction truth",
+        "probability",
+        probabilities=pa.list_(pa.float32()),
+    ),
+    "metrics": _schema(
+        "model split task metric", "value low high baseline", scored=pa.int64(), listed=pa.int64()
+    ),
+    "class_metrics": _schema("model split label", "precision recall f1", clips=pa.int64()),
+}
+Tables = dict[str, pd.DataFrame]
+
+
+def evaluate_model(
+    run: Run, job: Job, examples: Examples, listed: dict[str, dict[str, int]]
+) -> None:
+    model = Model.load(run.bundle("train", job.name).folder, choose_device(run.settings.device))
+    training = examples.within(["train"])
+    fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
+    rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
+    for split in ("validate", "test"):
+        held_out = examples.within([split])
+        clips = progress.track(held_out.clip_rows(), f"evaluate {job.name}", "clips")
+        answers = model.predict(read_inputs(job.name, clips), run.settings.evaluate.beam)
+        predicted = dict(zip(held_out.clips["clip_id"], answers, strict=True))
+        tasks = {
+            "class": _classes(held_out, predicted, training),
+            "caption": _captions(held_out, predicted, fixed),
+        }
+        for task, tables in tasks.items():
+            for name, table in tables.items():
+                coverage = {"scored": len(tables["predictions"]), "listed": listed[task][split]}
+                table = table.assign(model=job.name, split=split, task=task, **coverage)
+                rows[name] += table.to_dict("records")
+    for name, schema in SCHEMAS.items():
+        pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
+
+
+def _classes(examples: Examples, predicted: dict[str, Prediction], training: Examples) -> Tables:
+    clips, names = (
+        examples.clips[examples.clips["class_id"] != NO_CLASS],
+        np.array(examples.classes),
+    )
+    if clips.empty:
+        return {}
+    probabilities = np.array([predicted[clip_id].probabilities for clip_id in clips["clip_id"]])
+    truth, chosen = clips["class_id"].to_numpy(), probabilities.argmax(1)
+    learned = training.clips["class_id"]
+    largest = int(np.bincount(learned[learned != NO_CLASS]).argmax())
+    return {
+        "predictions": clips[["clip_id"]].assign(
+            prediction=names[chosen],
+            truth=names[truth],
+            probability=probabilities.max(1),
+            probabilities=probabilities.tolist(),
+        ),
+        "metrics": pd.DataFrame(scores.score_classes(truth, chosen, largest)),
+        "class_metrics": scores.score_each_class(truth, chosen, examples.classes),
+    }
+
+
+def _captions(examples: Examples, predicted: dict[str, Prediction], fixed: str) -> Tables:
+    if examples.captions.empty:
+        return {}
+    references = examples.captions.groupby("clip_id")["raw"].agg(list)
+    captions = [predicted[clip_id].caption or "" for clip_id in references.index]
+    return {
+        "predictions": pd.DataFrame({"clip_id": references.index, "prediction": captions}),
+        "metrics": pd.DataFrame(scores.score_captions(captions, list(references), fixed)),
+    }

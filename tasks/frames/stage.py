@@ -1,0 +1,82 @@
+"""The frames stage."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from clipmill.storage.fingerprints import digest, digest_bytes, signature
+from clipmill.storage.store import Store
+from clipmill.tasks.download.stage import origins
+from clipmill.tasks.errors import ClipError
+from clipmill.tasks.run import Run
+from clipmill.tasks.settings import Settings
+from clipmill.tasks.stage import ClipStage, Cost, Result, Work
+
+
+class Video(NamedTuple):
+    path: Path
+    signature: str | None  # of the user's file when it was hashed
+    start: float | None
+    end: float | None
+    frames: int
+
+
+class Frames(ClipStage[Video]):
+    name = "frames"
+    subject = "video"
+    reads = ("download",)
+    uses = ("frames",)
+    batch_clips = 32
+
+    def work(self, run: Run) -> Iterator[Work[Video]]:
+        clips, listed = run.table("ingest", "clips"), origins(run)
+        images = set(clips["clip_id"][clips["pretrain"]])
+        for clip_id, row in run.clip_outputs["download"].rows.items():
+            info, path = row.entry.info, listed[clip_id].path
+            count = 1 if clip_id in images else run.settings.frames.count
+            hashed = run.hashes.signature_when_hashed(path) if path else None
+            path = path or run.store.downloads / info["file"]
+            video = Video(path, hashed, info["start"], info["end"], count)
+            yield Work(clip_id, digest(row.entry.digest, count), video)
+
+    def workers(self, settings: Settings) -> int:
+        return settings.workers or os.cpu_count() or 1
+
+    def compute(
+        self, batch: Sequence[Work[Video]], settings: Settings, store: Store
+    ) -> Iterator[Result | ClipError]:
+        for work in batch:
+            outcome = _sample(work.payload, settings.frames.size)
+            if _has_changed(work.payload):
+                outcome = ClipError("the file changed while it was being read", permanent=False)
+            yield outcome
+
+    def cost(self, settings: Settings) -> Cost:
+        return Cost(0.05, 2 * settings.frames.count * settings.frames.size**2)
+
+
+def _sample(video: Video, size: int) -> Result | ClipError:
+    from clipmill.tasks.frames.sampling import sample
+
+    try:
+        frames = sample(video.path, video.start, video.end, count=video.frames, size=size)
+    except ClipError as error:
+        return error
+    pixels, shape = frames.pixels.tobytes(), list(frames.pixels.shape)
+    values = {
+        "seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64())),
+        "shape": pa.array([shape], pa.list_(pa.int32())),
+        "pixels": pa.array([pixels], pa.large_binary()),
+    }
+    return Result(values, digest(digest_bytes(pixels), shape))
+
+
+def _has_changed(video: Video) -> bool:
+    """Frames of a file that is still being copied must not be stored under its earlier hash."""
+    try:
+        return video.signature is not None and signature(video.path) != video.signature
+    except OSError:
+        return True

@@ -1,0 +1,74 @@
+"""A step is one stage within one run: what it must compute, and why."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from clipmill.tasks.request import Request
+from clipmill.tasks.run import Run
+from clipmill.tasks.stage import Stage
+
+T = TypeVar("T")
+
+
+class Executor(Protocol):
+    """Runs named pieces of work. The flows give one that makes each a Prefect task run."""
+
+    def call(self, name: str, work: Callable[[], T]) -> T:
+        """Run work here and now."""
+
+    def map(self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
+        """Run tasks anywhere, so many at once on a machine, and yield results as they come."""
+
+
+class Counts(NamedTuple):
+    computed: int
+    reused: int
+    failed: int
+
+
+class Step(ABC):
+    """Creating a step plans it, and leaves its outputs so far in the run."""
+
+    def __init__(self, stage: Stage, run: Run, request: Request) -> None:
+        self.stage, self.run, self.request = stage, run, request
+        self.forced = stage.name in request.forced
+        self.views = request.views(stage)
+
+    @cached_property
+    def published(self) -> dict[str, Any]:
+        """The `state` with which the stage was last published."""
+        record = self.views.record(self.stage.name)
+        return record["state"] if record else {}
+
+    def is_current(self) -> bool:
+        return not self.reasons() and self.state() == self.published
+
+    def waiting(self) -> int:
+        """Count the clips that hold training back with a temporary failure."""
+        return 0
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Return, as JSON values, what the outputs so far were computed from."""
+
+    @abstractmethod
+    def reasons(self) -> Counter[str]:
+        """Count the units that are yet to be computed, by cause."""
+
+    @abstractmethod
+    def counts(self) -> Counts: ...
+
+    @abstractmethod
+    def compute(self, executor: Executor) -> None: ...
+
+    @abstractmethod
+    def publish(self) -> None: ...
+
+
+def changed_inputs(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    """Say which inputs differ, or return an empty string."""
+    names = [name for name in {**now, **before} if before.get(name) != now.get(name)]
+    return f"{', '.join(names)} changed" if names else ""

@@ -1,0 +1,79 @@
+"""Batches of clips with their labels and captions, from inputs that need not fit in memory."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from clipmill.models.words import MAX_LENGTH, PAD, Words
+from clipmill.tasks import progress
+from clipmill.tasks.train.examples import Examples
+
+
+class Batch(NamedTuple):
+    frames: Tensor  # [clips, frames, ...]
+    classes: Tensor  # [clips]
+    weights: Tensor  # [clips], of the class loss; 0 for a clip without a class
+    targets: Tensor  # [captions, length], longest first
+    owners: Tensor  # [captions], each caption's clip
+
+
+def spool(arrays: Iterable[NDArray[Any]], path: Path) -> NDArray[Any]:
+    """Decode arrays once into a plain file, which the system pages in as memory allows."""
+    with path.open("wb") as file:
+        for array in arrays:
+            progress.check_stop()
+            file.write(array.data)
+    return np.memmap(path, array.dtype, "r").reshape(-1, *array.shape)
+
+
+class Batches:
+    """One split's clips. `inputs` has a row for each of `examples.clips`."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        inputs: NDArray[Any],
+        words: Words,
+        size: int,
+        device: torch.device,
+    ) -> None:
+        clips, lessons = examples.clips, examples.lessons()
+        self._inputs, self._size, self._device = inputs, size, device
+        self._classes = clips["class_id"].to_numpy().clip(min=0)
+        self._weights = clips["weight"].to_numpy(np.float32)
+        self._order = np.arange(len(clips))
+        copies = clips["copies"].to_numpy()
+        if examples.captions.empty:
+            self._order = self._order.repeat(copies)
+        else:  # resampling is for the classes, so it must not repeat or drop captions
+            self._weights = self._weights * copies.astype(np.float32)
+        targets = [words.encode(text) for text in lessons["text"]]
+        self._targets = np.array(targets, np.int64).reshape(-1, MAX_LENGTH)
+        of_clip, none = lessons.groupby("clip_id").indices, np.empty(0, np.intp)
+        self._captions = [of_clip.get(clip_id, none) for clip_id in clips["clip_id"]]
+
+    def __len__(self) -> int:
+        return -(-len(self._order) // self._size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._cut(self._order)
+
+    def shuffled(self) -> Iterator[Batch]:
+        """Draws on torch's random state."""
+        return self._cut(self._order[torch.randperm(len(self._order)).numpy()])
+
+    def _cut(self, order: NDArray[np.intp]) -> Iterator[Batch]:
+        for clips in np.array_split(order, len(self)):
+            progress.check_stop()
+            captions = [self._captions[clip] for clip in clips]
+            owners = np.arange(len(clips)).repeat([len(own) for own in captions])
+            targets = self._targets[np.concatenate(captions)]
+            longest = np.argsort((targets == PAD).sum(1), kind="stable")
+            parts = self._inputs[clips], self._classes[clips], self._weights[clips]
+            arrays = (*parts, targets[longest], owners[longest])
+            yield Batch(*(torch.from_numpy(array).to(self._device) for array in arrays))

@@ -1,0 +1,47 @@
+"""A torch Dataset of stored features, for the user's own models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import torch
+from torch.utils.data import Dataset
+
+from clipmill.storage.shards import Row
+from clipmill.tasks.arrays import read_features
+from clipmill.tasks.balance.stage import SPLITS
+from clipmill.tasks.errors import InputError
+
+
+class ClipDataset(Dataset[dict[str, Any]]):
+    """Items hold `clip_id`, float32 `features`, and `label`: an index into `classes`, or -1.
+
+    With captions, there is an item for each, which also holds its cleaned text as `caption`.
+    """
+
+    def __init__(
+        self,
+        clips: pd.DataFrame,
+        split: str,
+        rows: Mapping[str, Row],
+        layer: str,
+        captions: pd.DataFrame | None,
+    ) -> None:
+        if split not in SPLITS:
+            raise InputError(f"There is no split {split!r}. The splits are {', '.join(SPLITS)}.")
+        self.classes: list[str] = sorted(clips["label"].dropna().unique())
+        wanted = (clips["split"] == split) & ~clips["pretrain"] & clips["clip_id"].isin(list(rows))
+        labels = pd.Index(self.classes).get_indexer(pd.Index(clips["label"]))
+        items = clips.assign(label=labels).loc[wanted, ["clip_id", "label"]]
+        if captions is not None:
+            items = items.merge(captions[["clip_id"]].assign(caption=captions["text"]))
+        self._items: list[Any] = items.to_dict("records")
+        self._rows, self._layer = rows, layer
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        item = self._items[index]
+        features = next(read_features([self._rows[item["clip_id"]]], self._layer))
+        return {**item, "features": torch.from_numpy(features.astype("float32"))}

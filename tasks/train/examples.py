@@ -1,0 +1,73 @@
+"""Which clips, labels and captions a model learns from and is scored on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from clipmill.models.catalogue import MODELS, PIXELS
+from clipmill.storage.shards import Row
+from clipmill.tasks.run import Run
+
+NO_CLASS = -1
+NO_CAPTIONS = pd.DataFrame(columns=["clip_id", "raw", "text", "english"]).astype({"english": bool})
+
+
+@dataclass(frozen=True)
+class Examples:
+    clips: pd.DataFrame  # clip_id, split, key, class_id, weight, copies; in id order
+    captions: pd.DataFrame  # clip_id, raw, text, english
+    classes: list[str]
+    rows: dict[str, Row]  # by clip id, of the stage that the model reads
+
+    def within(self, splits: Collection[str]) -> "Examples":
+        clips = self.clips[self.clips["split"].isin(splits)].reset_index(drop=True)
+        captions = self.captions[self.captions["clip_id"].isin(clips["clip_id"])]
+        return replace(self, clips=clips, captions=captions)
+
+    def lessons(self) -> pd.DataFrame:
+        """Return the captions worth learning: those in English, unless most are not."""
+        captions = self.captions[self.captions["text"] != ""]
+        return captions[captions["english"]] if captions["english"].mean() > 0.5 else captions
+
+    def clip_rows(self) -> list[Row]:
+        return [self.rows[clip_id] for clip_id in self.clips["clip_id"]]
+
+
+def examples_for(run: Run, model: str, *, pretrain: bool = False) -> Examples | None:
+    """Return a model's usable clips in all splits, or None if there is nothing it could learn.
+
+    Only what the model needs is read, so `plan` sees that a caption fix leaves classifiers alone.
+    """
+    return run.once(("examples", model, pretrain), lambda: _select(run, model, pretrain))
+
+
+def _select(run: Run, model: str, pretrain: bool) -> Examples | None:
+    spec, listed = MODELS[model], run.table("ingest", "clips")
+    rows = run.rows("frames" if spec.reads == PIXELS else "features")
+    usable = (listed["pretrain"] == pretrain) & listed["clip_id"].isin(list(rows))
+    clips = listed.loc[usable, ["clip_id", "split"]]
+    clips["key"] = [rows[clip_id].entry.key for clip_id in clips["clip_id"]]
+    training = clips["clip_id"][clips["split"] == "train"]
+
+    captions = NO_CAPTIONS
+    if spec.captions and len(run.table("vocabulary", "vocabulary")):
+        written = run.table("captions", "captions")
+        if written["clip_id"][written["text"] != ""].isin(training).any():
+            captions = written.loc[written["clip_id"].isin(clips["clip_id"]), NO_CAPTIONS.columns]
+    if spec.captions and captions.empty:
+        return None
+
+    classes: list[str] = []
+    unlabelled = {"class_id": NO_CLASS, "weight": 0.0, "copies": 0}
+    if spec.classifies and not pretrain:
+        table = run.table("balance", "classes")
+        classes = list(table["label"][table["class_id"] >= 0])
+    if len(classes) > 1:
+        labels = run.table("balance", "balance")[["clip_id", *unlabelled]]
+        clips = clips.merge(labels, how="left").fillna(unlabelled)
+        clips = clips.astype({"class_id": int, "copies": int})
+    else:
+        clips, classes = clips.assign(**unlabelled), []
+    clips = clips[(clips["class_id"] != NO_CLASS) | clips["clip_id"].isin(captions["clip_id"])]
+    return Examples(clips.reset_index(drop=True), captions, classes, rows) if len(clips) else None

@@ -1,0 +1,139 @@
+"""The one training loop."""
+
+import json
+import math
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn import functional
+
+from clipmill.models.hardware import fast_dtype
+from clipmill.models.network import Captioner, Classifier, Network
+from clipmill.storage.atomic import replacing
+from clipmill.storage.fingerprints import digest
+from clipmill.tasks import progress
+from clipmill.tasks.train.batches import Batch, Batches
+from clipmill.tasks.train.model import snapshot
+from clipmill.tasks.train.recipe import Recipe
+
+SAVE_SECONDS = 20  # quick epochs would otherwise spend their time writing
+WARM_UP = 0.05
+LABEL_SMOOTHING = 0.1
+MAX_GRADIENT = 5.0
+
+
+def losses(network: Network, batch: Batch) -> Tensor:
+    """Return [2, 2]: for classes and for words, the summed loss and how much it was summed over."""
+    dtype = fast_dtype(batch.frames.device, torch.bfloat16)
+    sums = torch.zeros(2, 2, device=batch.frames.device)
+    with torch.autocast(batch.frames.device.type, dtype, enabled=dtype != torch.float32):
+        encoded = network.encode(batch.frames)
+        if isinstance(network, Classifier) and network.shape.classes:
+            logits = network.class_logits(encoded).transpose(1, 2)  # [clips, classes, steps]
+            classes = batch.classes[:, None].expand(-1, logits.shape[2])
+            each = functional.cross_entropy(
+                logits, classes, reduction="none", label_smoothing=LABEL_SMOOTHING
+            )
+            sums[0, 0], sums[0, 1] = (each.mean(1) * batch.weights).sum(), (batch.weights > 0).sum()
+        if isinstance(network, Captioner) and len(batch.targets):
+            logits, words = network.word_logits(encoded, batch.owners, batch.targets)
+            sums[1, 0] = functional.cross_entropy(logits, words, reduction="sum")
+            sums[1, 1] = len(words)
+    return sums
+
+
+def mean_loss(sums: Tensor) -> Tensor:
+    return (sums[:, 0] / sums[:, 1].detach().clamp(min=1)).sum()
+
+
+class Trainer:
+    """Trains a network, and leaves it with the weights of its best validation loss.
+
+    The learning rate follows from the step and the random state from the epoch, so a run that
+    resumes from its weights and optimiser goes on exactly as if it had never stopped.
+    """
+
+    def __init__(self, network: Network, recipe: Recipe, resume_file: Path) -> None:
+        self._network, self._recipe, self._resume_file = network, recipe, resume_file
+        self._learned = [weight for weight in network.parameters() if weight.requires_grad]
+        self._optimiser = torch.optim.AdamW(
+            self._learned, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+        )
+        self._history: list[tuple[float, float]] = []  # each epoch's training and validation loss
+        self._best: dict[str, Tensor] = {}
+
+    def fit(self, title: str, training: Batches, validation: Batches) -> list[tuple[float, float]]:
+        if self._resume_file.exists():
+            self._restore()
+            progress.log.info("%s: resuming after epoch %d", title, len(self._history))
+        recipe, history, saved = self._recipe, self._history, time.monotonic()
+        steps = len(training)
+        with progress.bar(title, recipe.epochs * steps, "steps", len(history) * steps) as bar:
+            while len(history) < min(recipe.epochs, self.best_epoch + recipe.patience):
+                torch.manual_seed(int(digest(recipe.seed, len(history))[:15], 16))
+                learned = self._train(training, bar)
+                history.append((learned, self._validate(validation) if validation else math.nan))
+                bar.note = f"epoch {len(history)} loss {history[-1][bool(validation)]:.3f}"
+                if self.best_epoch == len(history):
+                    self._best = snapshot(self._network)
+                if time.monotonic() - saved >= SAVE_SECONDS:
+                    self._save()
+                    saved = time.monotonic()
+        self._network.load_state_dict(self._best)
+        return history
+
+    @property
+    def best_epoch(self) -> int:
+        """Counted from 1. Without validation clips, the last."""
+        scored = [(loss, n) for n, (_, loss) in enumerate(self._history, 1) if not math.isnan(loss)]
+        return min(scored)[1] if scored else len(self._history)
+
+    def _train(self, batches: Batches, bar: progress.Bar) -> float:
+        self._network.train()
+        total = torch.zeros(2, 2, device=self._learned[0].device)
+        for step, batch in enumerate(batches.shuffled(), len(self._history) * len(batches)):
+            share = (step + 0.5) / (self._recipe.epochs * len(batches))
+            factor = min(share / WARM_UP, (1 + math.cos(math.pi * share)) / 2)
+            self._optimiser.param_groups[0]["lr"] = factor * self._recipe.learning_rate
+            sums = losses(self._network, batch)
+            if sums.requires_grad:
+                self._optimiser.zero_grad()
+                mean_loss(sums).backward()
+                torch.nn.utils.clip_grad_norm_(self._learned, MAX_GRADIENT)
+                self._optimiser.step()
+            total += sums.detach()
+            bar.advance()
+        return mean_loss(total).item()
+
+    @torch.no_grad()
+    def _validate(self, batches: Iterable[Batch]) -> float:
+        self._network.eval()
+        return mean_loss(torch.stack([losses(self._network, b) for b in batches]).sum(0)).item()
+
+    def _save(self) -> None:
+        groups = {"now": snapshot(self._network), "best": self._best}
+        groups |= {str(i): state for i, state in self._optimiser.state_dict()["state"].items()}
+        tensors = {
+            f"{group}/{name}": value.contiguous()
+            for group, values in groups.items()
+            for name, value in values.items()
+        }
+        with replacing(self._resume_file) as temporary:
+            save_file(tensors, temporary, {"history": json.dumps(self._history)})
+
+    def _restore(self) -> None:
+        groups: dict[str, dict[str, Tensor]] = {}
+        with safe_open(self._resume_file, "pt") as file:
+            self._history += map(tuple, json.loads(file.metadata()["history"]))
+            for key in file.keys():  # noqa: SIM118
+                group, name = key.split("/")
+                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+        self._network.load_state_dict(groups.pop("now"))
+        self._best = groups.pop("best")
+        state = {int(index): values for index, values in groups.items()}
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})

@@ -1,0 +1,97 @@
+"""A model with all that it needs to predict, and its two files."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel
+from safetensors.torch import load_file, save_file
+
+from clipmill.models.catalogue import MODELS, PIXELS
+from clipmill.models.decoding import decode
+from clipmill.models.network import Captioner, Classifier, Network, Shape
+from clipmill.models.words import Words
+from clipmill.storage.shards import Row
+from clipmill.tasks import progress
+from clipmill.tasks.arrays import read_features, read_frames
+from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
+
+SMALL_SIZE = 64
+PREDICTION_CLIPS = 32
+
+
+def shrink(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Return the frames at the size at which a model reads pixels."""
+    size = SMALL_SIZE, SMALL_SIZE
+    return np.array([Image.fromarray(frame).resize(size, Image.Resampling.BOX) for frame in frames])
+
+
+def read_inputs(model: str, rows: Iterable[Row]) -> Iterator[NDArray[Any]]:
+    reads = MODELS[model].reads
+    return map(shrink, read_frames(rows)) if reads == PIXELS else read_features(rows, reads)
+
+
+class Prediction(NamedTuple):
+    probabilities: NDArray[np.float32] | None  # one for each of the model's classes
+    caption: str | None
+
+
+class Card(BaseModel):
+    """All of a model but its weights."""
+
+    name: str
+    shape: Shape
+    classes: list[str]
+    words: list[str]
+    inputs: dict[str, Any]  # the settings under which its frames and features were made
+
+
+class Model:
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        self.network: Network = resolve_name(MODELS[card.name].network)(card.shape)
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> "Model":
+        model = cls(Card.model_validate_json((folder / CARD_FILE).read_bytes()))
+        model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        model.network.to(device)
+        return model
+
+    def save(self, folder: Path) -> None:
+        save_file(snapshot(self.network), folder / WEIGHTS_FILE)
+        (folder / CARD_FILE).write_text(self.card.model_dump_json(), encoding="utf-8")
+
+    def predict(self, clips: Iterable[NDArray[Any]], beam: int) -> Iterator[Prediction]:
+        clips = iter(clips)
+        while batch := list(islice(clips, PREDICTION_CLIPS)):
+            progress.check_stop()
+            yield from self._predict(torch.from_numpy(np.stack(batch)), beam)
+
+    @torch.inference_mode()
+    def _predict(self, frames: torch.Tensor, beam: int) -> list[Prediction]:
+        # Always in float32, so that a clip's answer does not hang on its batch or its device.
+        network = self.network.eval()
+        encoded = network.encode(frames.to(next(network.parameters()).device))
+        probabilities: Any = [None] * len(frames)
+        captions: Any = [None] * len(frames)
+        if isinstance(network, Classifier) and self.card.classes:
+            probabilities = network.probabilities(encoded).cpu().numpy()
+        if isinstance(network, Captioner):
+            captions = map(Words(self.card.words).decode, decode(network, encoded, beam).tolist())
+        return list(map(Prediction, probabilities, captions))
+
+
+def snapshot(network: Network) -> dict[str, torch.Tensor]:
+    """Return a copy of the weights that later steps leave alone."""
+    layout = torch.contiguous_format
+    return {
+        name: value.to("cpu", copy=True, memory_format=layout)
+        for name, value in network.state_dict().items()
+    }

@@ -1,0 +1,36 @@
+"""How one model is trained, once every default is filled in."""
+
+import math
+from dataclasses import dataclass, replace
+
+from clipmill.models.catalogue import MODELS
+from clipmill.tasks.train.settings import TrainSettings
+
+MIN_STEPS, MAX_EPOCHS = 400, 100  # a small dataset needs more passes to take enough steps
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    epochs: int = 15
+    patience: int = 3
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.01
+    width: int = 512
+    dropout: float = 0.5
+    embedding: str = "frozen"
+    max_words: int = 5000
+
+
+def recipe_for(model: str, settings: TrainSettings, clips: int) -> Recipe:
+    spec, chosen = MODELS[model], settings.chosen(model)
+    if not spec.captions:
+        chosen = {
+            key: value for key, value in chosen.items() if key not in ("embedding", "max_words")
+        }
+    recipe = Recipe(**spec.defaults | chosen)
+    steps = math.ceil(clips / recipe.batch_size)
+    epochs = chosen.get("epochs", max(recipe.epochs, min(MIN_STEPS // steps, MAX_EPOCHS)))
+    patience = chosen.get("patience", max(recipe.patience, epochs // 5))
+    return replace(recipe, epochs=epochs, patience=patience)

@@ -1,0 +1,64 @@
+"""The `[train]` settings."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
+
+from clipmill.models.catalogue import MODELS
+from clipmill.tasks.section import Section, listed
+
+
+class Tuning(Section):
+    """Settings of a model's training. One that is left out takes the model's own default."""
+
+    seed: NonNegativeInt | None = None
+    """Fixes the first weights, the order of clips and dropout."""
+    epochs: PositiveInt | None = None
+    """The most passes over the training clips. Without it, small datasets get more."""
+    patience: PositiveInt | None = None
+    """Stop after this many epochs without a better validation loss."""
+    batch_size: PositiveInt | None = None
+    """Clips in a step, each with all its captions."""
+    learning_rate: PositiveFloat | None = None
+    """AdamW's highest rate, which then falls along a cosine."""
+    weight_decay: NonNegativeFloat | None = None
+    """AdamW's weight decay."""
+    width: int | None = Field(None, ge=1, le=8192)
+    """The size of the model's hidden layers."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """The share of activations dropped in training."""
+    embedding: Literal["frozen", "tuned", "learned"] | None = None
+    """A captioner's word vectors: GloVe "frozen" or "tuned", or "learned" from nothing."""
+    max_words: PositiveInt | None = None
+    """A captioner uses this many of the vocabulary's most frequent words."""
+
+
+class TrainSettings(Tuning):
+    models: Annotated[list[str], BeforeValidator(listed)] = ["vote", "lstm", "s2vt"]  # noqa: RUF012
+    """Any of vote, tfp, lstm, c3d (classifiers), mean-pool, s2vt (captioners) and multitask."""
+    model: dict[str, Tuning] = Field(default_factory=dict)
+    """Settings for one model alone, as in model.lstm.width = 256."""
+    allow_partial: bool = False
+    """Train even while clips are waiting on a temporary download failure."""
+
+    @field_validator("models", "model")
+    @classmethod
+    def _known(cls, names: Any) -> Any:
+        for name in names:
+            if name not in MODELS:
+                raise ValueError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+        return names
+
+    def chosen(self, model: str) -> dict[str, Any]:
+        """Return what the user has set for a model."""
+        fields = set(Tuning.model_fields)
+        own = self.model.get(model, Tuning()).model_dump(exclude_none=True)
+        return self.model_dump(include=fields, exclude_none=True) | own

@@ -1,0 +1,1 @@
+"""Keep the training words that GloVe knows, with their vectors."""

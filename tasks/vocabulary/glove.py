@@ -1,0 +1,80 @@
+"""Word vectors in GloVe's text format."""
+
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.hub import HubFile
+
+GLOVE_6B = HubFile(
+    "stanfordnlp/glove",
+    "glove.6B.zip",
+    "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
+    "vocabulary.vectors",
+)
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+@contextmanager
+def _lines(vectors: str | Path) -> Iterator[Iterator[bytes]]:
+    """Yield the lines that hold a vector each, leaving out word2vec's header if there is one."""
+
+    def body(file: IO[bytes]) -> Iterator[bytes]:
+        first = file.readline().removeprefix(BYTE_ORDER_MARK)
+        is_header = len(first.split()) == 2 and all(map(bytes.isdigit, first.split()))
+        return filter(bytes.strip, file if is_header else chain([first], file))
+
+    if isinstance(vectors, Path):
+        with vectors.open("rb") as file:
+            yield body(file)
+    else:
+        with zipfile.ZipFile(GLOVE_6B.fetch()) as archive, archive.open(f"{vectors}.txt") as member:
+            yield body(member)
+
+
+def width(vectors: str | Path) -> int:
+    """Return the vectors' length, after a look at the first lines to see that they are vectors."""
+    with _lines(vectors) as lines:
+        try:
+            (length,) = {len(np.array(line.split()[1:], np.float32)) for line in islice(lines, 5)}
+        except ValueError:
+            length = 0
+    if not length:
+        raise InputError(
+            f"vocabulary.vectors: {vectors} is not in GloVe's text format, where each line holds "
+            "a word and its numbers, separated by spaces. If it is an archive, unpack it."
+        )
+    return length
+
+
+def load(
+    vectors: str | Path, words: Collection[str], scratch: Path
+) -> dict[str, NDArray[np.float32]]:
+    """Return the vectors of those words that have one."""
+    from gensim.models import KeyedVectors
+
+    # Parsing numbers is the slow part, and a dataset needs a few of the 400,000 lines.
+    wanted, length = {word.encode() for word in words}, width(vectors)
+    kept: dict[bytes, bytes] = {}
+    with _lines(vectors) as lines:
+        for line in lines:
+            # Some larger GloVe files have entries such as "at home", which are not the word "at".
+            if (word := line.split(None, 1)[0]) in wanted and len(line.split()) <= length + 1:
+                kept.setdefault(word, b" ".join(line.split()) + b"\n")
+    if short := [word for word, line in kept.items() if line.count(b" ") < length]:
+        raise InputError(f"vocabulary.vectors: the vector of {short[0].decode()!r} is cut short.")
+    if not kept:
+        return {}
+    (scratch / "vectors.txt").write_bytes(b"".join(kept.values()))
+    try:
+        found = KeyedVectors.load_word2vec_format(str(scratch / "vectors.txt"), no_header=True)
+    except ValueError as error:
+        raise InputError(f"vocabulary.vectors: {vectors} is damaged: {error}.") from error
+    return {word: found[word] for word in found.index_to_key}
