@@ -54,7 +54,7 @@ def pipeline(
             stages or (),
             parse_overrides(overrides or ()),
             force=force,
-            retry_failed=retry_failed,
+            retry="all" if retry_failed else "temporary",
         )
         with _logging_to_prefect():
             name = f"flow run {flow_run.name}"

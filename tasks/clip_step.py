@@ -52,14 +52,17 @@ class ClipStep(Step):
                 continue
             key = self._keys[work.clip_id] = digest(shared, work.content)
             failure = self._failed.get(key)
-            retried = self.forced or self.request.retry_failed
             if key in self._rows and not self.forced:
                 output.rows[work.clip_id] = self._rows[key]
-            elif failure and failure.permanent and not retried:
+            elif failure and not self._is_retried(failure):
                 output.failures[work.clip_id] = failure
             else:
                 self._todo.setdefault(key, work)
                 output.pending[work.clip_id] = self._reason(work.clip_id, key)
+
+    def _is_retried(self, failure: Failure) -> bool:
+        retry = self.request.retry
+        return self.forced or retry == "all" or (retry == "temporary" and not failure.permanent)
 
     def _reason(self, clip_id: str, key: str) -> str:
         if self.forced:

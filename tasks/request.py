@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.store import Store
@@ -12,6 +12,8 @@ from clipmill.tasks.registry import STAGES, needed_for
 from clipmill.tasks.stage import ClipStage, Stage
 
 FAILURES = "failures"
+Retry = Literal["none", "temporary", "all"]
+"""Which clips that failed before are tried again."""
 
 
 class Request:
@@ -24,7 +26,7 @@ class Request:
         overrides: Mapping[str, Any] | None = None,
         *,
         force: bool = False,
-        retry_failed: bool = False,
+        retry: Retry = "temporary",
     ) -> None:
         workspace = workspace.expanduser().absolute()
         self.store = Store(workspace)
@@ -33,7 +35,7 @@ class Request:
         self._own_settings = settings_file.load(workspace) if overrides else self.settings
         self.stages = needed_for(stages)
         self.forced = set(stages or STAGES) if force else set()
-        self.retry_failed = retry_failed
+        self.retry = retry
 
     def views(self, *stages: Stage) -> Views:
         """Return where the stages' tables are published.

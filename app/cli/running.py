@@ -112,12 +112,11 @@ def plan(
 ) -> None:
     """Say what a run would compute and why, changing nothing."""
     from clipmill.tasks import planner
-    from clipmill.tasks.request import Request
+    from clipmill.tasks.request import Request, Retry
 
     changed = overrides(workspace, sets, limit)
-    plans = planner.plan(
-        Request(workspace, stages or (), changed, force=force, retry_failed=retry_failed)
-    )
+    retry: Retry = "all" if retry_failed else "temporary"
+    plans = planner.plan(Request(workspace, stages or (), changed, force=force, retry=retry))
     if as_json:
         output.print_json({"stages": {name: asdict(stage) for name, stage in plans.items()}})
         return

@@ -16,7 +16,7 @@ def status(workspace: WorkspacePath, sets: Sets = None, as_json: Json = False) -
     from clipmill.tasks.request import Request
     from clipmill.tasks.status import status as find_status
 
-    found = find_status(Request(workspace, overrides=overrides(workspace, sets)))
+    found = find_status(Request(workspace, overrides=overrides(workspace, sets), retry="none"))
     if as_json:
         output.print_json(found)
         return

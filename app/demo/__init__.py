@@ -21,6 +21,7 @@ SETTINGS = {
     "frames.count": 4,
     "vocabulary.vectors": f"{DATA}/vectors.txt",
     "train.epochs": 20,
+    "evaluate.meteor": False,
 }
 
 

@@ -39,17 +39,17 @@ def evaluate_model(
     run: Run, job: Job, examples: Examples, listed: dict[str, dict[str, int]]
 ) -> None:
     model = Model.load(run.bundle("train", job.name).folder, choose_device(run.settings.device))
-    training = examples.within(["train"])
+    settings, training = run.settings.evaluate, examples.within(["train"])
     fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
     rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
     for split in ("validate", "test"):
         held_out = examples.within([split])
         clips = progress.track(held_out.clip_rows(), f"evaluate {job.name}", "clips")
-        answers = model.predict(read_inputs(job.name, clips), run.settings.evaluate.beam)
+        answers = model.predict(read_inputs(job.name, clips), settings.beam)
         predicted = dict(zip(held_out.clips["clip_id"], answers, strict=True))
         tasks = {
             "class": _classes(held_out, predicted, training),
-            "caption": _captions(held_out, predicted, fixed),
+            "caption": _captions(held_out, predicted, fixed, settings.meteor and split == "test"),
         }
         for task, tables in tasks.items():
             for name, table in tables.items():
@@ -83,12 +83,14 @@ def _classes(examples: Examples, predicted: dict[str, Prediction], training: Exa
     }
 
 
-def _captions(examples: Examples, predicted: dict[str, Prediction], fixed: str) -> Tables:
+def _captions(
+    examples: Examples, predicted: dict[str, Prediction], fixed: str, meteor: bool
+) -> Tables:
     if examples.captions.empty:
         return {}
     references = examples.captions.groupby("clip_id")["raw"].agg(list)
     captions = [predicted[clip_id].caption or "" for clip_id in references.index]
     return {
         "predictions": pd.DataFrame({"clip_id": references.index, "prediction": captions}),
-        "metrics": pd.DataFrame(scores.score_captions(captions, list(references), fixed)),
+        "metrics": pd.DataFrame(scores.score_captions(captions, list(references), fixed, meteor)),
     }

@@ -60,13 +60,13 @@ def score_each_class(truth: Clips, predicted: Clips, classes: Sequence[str]) -> 
 
 
 def score_captions(
-    captions: Sequence[str], references: Sequence[Sequence[str]], fixed: str
+    captions: Sequence[str], references: Sequence[Sequence[str]], fixed: str, with_meteor: bool
 ) -> list[Score]:
-    scorer, always = CaptionScorer(references), [fixed] * len(captions)
-    baseline = scorer.measure(always).scores()
+    scorer = CaptionScorer(references)
+    baseline = scorer.measure([fixed] * len(captions)).scores()
     scores = _with_intervals(scorer.measure(captions).scores, len(captions), baseline)
-    if (value := meteor(captions, references)) is not None:
-        scores.append(Score("meteor", value, np.nan, np.nan, meteor(always, references) or 0))
+    if with_meteor and (value := meteor(captions, references)) is not None:
+        scores.append(Score("meteor", value, np.nan, np.nan, np.nan))
     return scores
 
 

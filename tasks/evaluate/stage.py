@@ -51,8 +51,8 @@ class Evaluate(JobStage):
         }
         if MODELS[name].captions:
             inputs["captions"] = digest_table(examples.captions[["clip_id", "raw", "text"]])
-            inputs["METEOR"] = meteor_available()
             inputs |= run.settings.pick(*self.uses)
+            inputs["evaluate.meteor"] &= meteor_available()
         return inputs
 
     def compute(self, run: Run, job: Job) -> None:

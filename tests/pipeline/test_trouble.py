@@ -1,0 +1,165 @@
+"""Bad clips, dead links, outages, lost drives and damaged checkpoints."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from clipmill.storage.errors import WorkspaceError
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.frames.sampling import sample
+from support.servers import serve
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def site(fresh):
+    """The project's clips behind links."""
+    with serve(fresh.data / "videos") as server:
+        clips = fresh.read("clips")
+        clips["url"] = [server.url(f"{clip_id}.mp4") for clip_id in clips["clip_id"]]
+        fresh.write("clips", clips.drop(columns="path"))
+        yield server
+
+
+def test_bad_clip_is_set_aside_and_scores_state_their_coverage(built):
+    built.video("c9").write_bytes(b"")
+    built.video("c2").unlink()
+    summary = built.run()
+    assert (summary.stages["download"]["failed"], summary.stages["frames"]["failed"]) == (1, 1)
+    failures = built.open().table("failures")
+    assert failures[["clip_id", "stage", "permanent"]].values.tolist() == [
+        ["c2", "download", True],
+        ["c9", "frames", True],
+    ]
+    test = built.open().table("metrics").query("split == 'test'")
+    assert set(zip(test["scored"], test["listed"], strict=True)) == {(1, 2)}
+    assert built.plan()["frames"].computed == 0
+    assert built.plan(retry="all")["frames"].reasons == {"failed before": 1}
+
+
+def test_dead_link_is_asked_once_and_downloads_match_local_files(fresh, site):
+    fresh.video("c9").unlink()
+    assert fresh.run("frames").waiting == 0
+    local = sample(fresh.video("c0"), None, None, count=2, size=224)
+    assert (fresh.open().frames("c0") == local.pixels).all()
+    site.requests.clear()
+    assert fresh.run("frames").stages["download"]["failed"] == 1
+    assert site.requests == []
+
+
+def test_outage_holds_training_back_and_recovery_fetches_only_what_is_missing(fresh, site):
+    clips = fresh.read("clips")
+    fresh.write("clips", clips[:8])
+    fresh.run("download")
+    fresh.write("clips", clips)
+    site.outage = True
+    summary = fresh.run()
+    assert (summary.waiting, summary.held_back) == (2, ["train", "evaluate", "report"])
+    assert len(fresh.open().table("features")) == 8
+    assert list(fresh.open().table("failures")["permanent"]) == [False, False]
+
+    site.outage = False
+    site.requests.clear()
+    summary = fresh.run()
+    assert {request.path for request in site.requests} == {"/c8.mp4", "/c9.mp4"}
+    assert (summary.waiting, summary.stages["train"]["computed"]) == (0, 2)
+    assert fresh.open().table("failures").empty
+
+
+def test_clip_stops_holding_the_rest_back_but_is_never_marked_dead(fresh, site):
+    fresh.configure({"download.attempts": 2})
+    clips = fresh.read("clips")
+    fresh.write("clips", clips[:9])
+    fresh.run("download")
+    fresh.write("clips", clips)
+    site.outage = True
+    assert [fresh.run("download").waiting for _ in range(3)] == [1, 0, 0]
+    site.outage = False
+    assert fresh.run("download").stages["download"]["computed"] == 1
+
+
+def test_total_outage_waits_and_publishes_no_empty_table(fresh, site):
+    site.outage = True
+    assert fresh.run().waiting == 10
+    assert not (fresh.workspace / "tables" / "download").exists()
+
+
+def test_failed_refetch_keeps_the_download(fresh, site):
+    fresh.run("download")
+    shutil.rmtree(fresh.data / "videos")
+    counts = fresh.run("download", force=True).stages["download"]
+    assert (counts["reused"], counts["failed"]) == (10, 0)
+    assert fresh.run("frames").stages["frames"]["computed"] == 10
+
+
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_vanished_folder_stops_the_run_and_costs_nothing_when_it_returns(built, as_folder):
+    if as_folder:
+        built.write("clips", built.read("clips").drop(columns="path"))
+        built.configure({"data.videos": "../data/videos"})
+    built.run()
+    published = snapshot(built.workspace / "store" / "published")
+    (built.data / "videos").rename(built.data / "away")
+    (built.data / "videos").mkdir()
+    with pytest.raises(InputError, match=r"vanished|no video"):
+        built.run()
+    assert snapshot(built.workspace / "store" / "published") == published
+    (built.data / "away").rename(built.data / "videos")
+    assert built.update() == {}
+
+
+def test_no_usable_clip_stops_before_publishing(built):
+    for clip_id in built.read("clips")["clip_id"]:
+        built.video(clip_id).write_bytes(b"")
+    with pytest.raises(InputError, match="No clip is usable after frames"):
+        built.run()
+    assert len(pd.read_parquet(built.workspace / "tables" / "frames")) == 10
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"PAR1")]
+)
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "shards/features/*.parquet",
+        "shards/frames/*.json",
+        "views/features-*/*.parquet",
+        "bundles/train/*/model.safetensors",
+        "published/main/features.json",
+    ],
+)
+def test_damaged_checkpoint_is_repaired(built, finished, harm, pattern):
+    harm(next((built.workspace / "store").glob(pattern)))
+    built.update()
+    built.assert_same_tables(finished)
+
+
+def test_newer_format_is_refused_untouched(built):
+    (built.workspace / "store" / "format.json").write_text(json.dumps({"format": 99}))
+    before = snapshot(built.workspace)
+    for use in built.run, built.plan, built.open:
+        with pytest.raises(WorkspaceError, match="format 99"):
+            use()
+    assert snapshot(built.workspace) == before
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "message"),
+    [
+        ("vocabulary.vectors", "absent.txt", "cannot read"),
+        ("vocabulary.vectors", "../data/clips.csv", "not in GloVe's text format"),
+        ("features.weights", "../data/clips.csv", "does not hold VGG16's weights"),
+        ("balance.classes", ["red", "green"], "no clip has the label 'green'"),
+        ("device", "cuda:99", "there is no cuda:99"),
+    ],
+)
+def test_wrong_setting_is_refused_before_long_work(fresh, setting, value, message):
+    with pytest.raises(InputError, match=message):
+        fresh.run(overrides={setting: value})
+    assert not (fresh.workspace / "store" / "shards").exists()
