@@ -1,31 +1,14 @@
-"""The captioners of Sun, Wang and Yeh (2017).
-
-Note: joined inputs. An LSTM whose input joins a clip's vector to a word's computes one product for
-each half. The clip's half is the same for all its captions, so `encode` computes it, as `context`.
-"""
+"""The captioners of Sun, Wang and Yeh (2017)."""
 
 import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from clipmill.models.network import Captioner, Classifier, Encoded, Scale, Shape, State
+from clipmill.models.layers import Cell, Scale, State
+from clipmill.models.network import Captioner, Classifier, Encoded, Shape
 from clipmill.models.words import MAX_LENGTH
-
-
-class Cell(nn.Module):
-    """An LSTM cell that is handed one half of its input's product; see "joined inputs"."""
-
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__()
-        self.gates = nn.Linear(inputs + width, 4 * width, bias=False)
-
-    def forward(self, context: Tensor, inputs: Tensor, hidden: Tensor, memory: Tensor) -> State:
-        joined = torch.cat([inputs.to(context.dtype), hidden], dim=1)
-        admit, keep, show, new = (context + self.gates(joined)).chunk(4, dim=1)
-        # The offset makes an untrained cell remember.
-        memory = (keep + 1).sigmoid() * memory + admit.sigmoid() * new.tanh()
-        return show.sigmoid() * memory.tanh(), memory
 
 
 class Reader(Captioner):
@@ -35,12 +18,14 @@ class Reader(Captioner):
         super().__init__(shape)
         self.scale = Scale(math.prod(shape.frame_shape))
         self.projection = nn.Linear(math.prod(shape.frame_shape), shape.width)
-        self.context = nn.Linear(shape.width, 4 * shape.width)
+        self.context = nn.Sequential(
+            nn.LayerNorm(shape.width), self.dropout, nn.Linear(shape.width, 4 * shape.width)
+        )
         self.decoder = Cell(shape.word_width, shape.width)
 
     def project(self, frames: Tensor) -> Tensor:
-        projected: Tensor = self.dropout(self.projection(self.dropout(self.scale(frames))))
-        return projected
+        projected = self.projection(self.dropout(self.scale(frames)))
+        return functional.layer_norm(projected, [self.shape.width])
 
 
 class MeanPool(Reader):
@@ -70,14 +55,11 @@ class S2vt(Reader):
         self.encoder = nn.LSTM(shape.width, shape.width, batch_first=True)
 
     def encode(self, frames: Tensor) -> Encoded:
-        clips, count = frames.shape[:2]
-        padded = nn.functional.pad(self.project(frames), (0, 0, 0, MAX_LENGTH))
+        count = frames.shape[1]
+        padded = functional.pad(self.project(frames), (0, 0, 0, MAX_LENGTH))
         steps = self.encoder(padded)[0]
         context = self.context(steps).unbind(1)
-        padding_word = context[0].new_zeros(clips, self.shape.word_width)
-        state: State = (context[0].new_zeros(clips, self.shape.width),) * 2
-        for seen in context[:count]:
-            state = self.decoder(seen, padding_word, *state)
+        state = self.decoder.read(context[:count])[-1]  # the padding word is all zeros
         return Encoded(steps[:, :count], state, context[count:])
 
     def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:

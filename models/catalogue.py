@@ -19,7 +19,7 @@ class ModelSpec:
 
 
 _CLASSIFIERS, _CAPTIONERS = "clipmill.models.classifiers", "clipmill.models.captioners"
-_CAPTIONING = {"width": 512, "dropout": 0.3, "learning_rate": 1e-3, "batch_size": 16, "epochs": 10}
+_CAPTIONING = {"width": 512, "dropout": 0.3, "learning_rate": 3e-3, "batch_size": 16, "epochs": 6}
 
 MODELS = {
     "vote": ModelSpec(f"{_CLASSIFIERS}:Vote", "fc7", classifies=True),

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clipmill.models.network import Classifier, Encoded, Scale, Shape
+from clipmill.models.layers import Cell, Scale
+from clipmill.models.network import Classifier, Encoded, Shape
 
 
 class Vote(Classifier):
@@ -60,11 +61,32 @@ class Lstm(Classifier):
         super().__init__(shape)
         size = math.prod(shape.frame_shape)
         self.scale = Scale(size)
-        self.lstm = nn.LSTM(size, shape.width, 2, batch_first=True, dropout=shape.dropout)
+        self.products = nn.ModuleList(nn.Linear(n, 4 * shape.width) for n in (size, shape.width))
+        self.cells = nn.ModuleList(Cell(0, shape.width) for _ in range(2))
         self.head = nn.Linear(shape.width, shape.classes)
 
     def encode(self, frames: Tensor) -> Encoded:
-        return Encoded(self.lstm(self.dropout(self.scale(frames)))[0])
+        steps = self.scale(frames)
+        for product, cell in zip(self.products, self.cells, strict=True):
+            assert isinstance(cell, Cell)
+            states = cell.read(product(self.dropout(steps)).unbind(1))
+            steps = torch.stack([hidden for hidden, _ in states], dim=1)
+            steps = functional.layer_norm(steps, [self.shape.width])
+        return Encoded(steps)
+
+
+class Convolution(nn.Conv3d):
+    """3 by 3 by 3, keeping the size of its input."""
+
+    def __init__(self, before: int, after: int) -> None:
+        super().__init__(before, after, 3, padding=1, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.shape[2] != 2:
+            return super().forward(input)
+        # Left to pad two frames itself, torch 2.14 gets this gradient wrong in bfloat16 on a CPU.
+        padded = functional.pad(input, (0, 0, 0, 0, 1, 1))
+        return functional.conv3d(padded, self.weight, padding=(0, 1, 1))
 
 
 class C3d(Classifier):
@@ -75,7 +97,7 @@ class C3d(Classifier):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Conv3d(before, after, 3, padding=1, bias=False), nn.BatchNorm3d(after))
+            nn.Sequential(Convolution(before, after), nn.BatchNorm3d(after))
             for before, after in pairwise(self.CHANNELS)
         )
         self.dense = nn.Linear(self.CHANNELS[-1], shape.width)

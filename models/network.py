@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from clipmill.models.layers import Dropout, Scale, State
 from clipmill.models.words import PAD, SPECIAL, START
 
-State = tuple[Tensor, ...]  # each [rows, ...]
 
 
 @dataclass(frozen=True)
@@ -35,37 +34,11 @@ class Encoded(NamedTuple):
     context: Sequence[Tensor] = ()  # what the decoder sees of each clip at each position
 
 
-class Scale(nn.Module):
-    """Evens out a backbone's activations, which are sparse, large and never negative."""
-
-    LENGTH = 8.0
-    mean: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-
-    def _even(self, values: Tensor) -> Tensor:
-        values = values.flatten(2).float()
-        return self.LENGTH * functional.normalize(values.clamp(min=0).sqrt(), dim=-1)
-
-    def fit(self, batches: Iterable[Tensor]) -> None:
-        total, clips = torch.zeros_like(self.mean), 0
-        for values in batches:
-            total += self._even(values).mean(1).sum(0)
-            clips += len(values)
-        self.mean.copy_(total / clips)
-
-    def forward(self, values: Tensor) -> Tensor:
-        """Turn [clips, steps, ...] into [clips, steps, size]."""
-        return self._even(values) - self.mean
-
-
 class Network(nn.Module, ABC):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
 
     def calibrate(self, batches: Iterable[Tensor]) -> None:
         """Take whatever statistics are needed from the training clips."""
@@ -103,17 +76,22 @@ class Captioner(Network):
         """Start the embedding from [words, word_width]. Special words keep their random ones."""
         self.embedding.weight[len(SPECIAL) :] = vectors / vectors.square().mean().sqrt()
 
+    @torch.no_grad()
+    def use_frequencies(self, counts: Tensor) -> None:
+        """Start from how often each word occurs, which would otherwise take an epoch to learn."""
+        self.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
+
     @abstractmethod
     def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:
         """Read one word for each row; return what predicts the next word, and the new state."""
 
-    def word_logits(
+    def word_states(
         self, encoded: Encoded, clips: Tensor, targets: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Predict each word of each caption from the words before it.
+        """Read each caption up to each of its words.
 
         `targets` is [captions, length], longest first, and `clips` says whose each caption is.
-        Returns [words, vocabulary] with the [words] to be predicted, position by position.
+        Returns [words, width] for `output`, and the [words] to predict, position by position.
         Captions drop out as they end, so nothing is spent on padding.
         """
         live = (targets != PAD).sum(0).tolist()
@@ -126,4 +104,4 @@ class Captioner(Network):
             words = targets[:rows, position]
             hidden.append(output)
             expected.append(words)
-        return self.output(self.dropout(torch.cat(hidden))), torch.cat(expected)
+        return self.dropout(torch.cat(hidden)), torch.cat(expected)

@@ -63,6 +63,9 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         return self._cut(self._order)
 
+    def word_counts(self, words: int) -> Tensor:
+        return torch.from_numpy(np.bincount(self._targets[self._targets != PAD], minlength=words))
+
     def shuffled(self) -> Iterator[Batch]:
         """Draws on torch's random state."""
         return self._cut(self._order[torch.randperm(len(self._order)).numpy()])

@@ -35,12 +35,14 @@ def train_model(
         inputs = spool(read_inputs(name, rows), scratch / "inputs")
         torch.manual_seed(recipe.seed)
         model = _untrained(run, name, inputs.shape[1:], examples.classes, recipe)
-        if start:
-            model.network.load_state_dict(load_file(start), strict=False)  # it has no class head
         training, validation = (
             Batches(split, part, Words(model.card.words), recipe.batch_size, device)
             for split, part in zip(splits, np.split(inputs, [len(splits[0].clips)]), strict=True)
         )
+        if start:
+            model.network.load_state_dict(load_file(start), strict=False)  # it has no class head
+        elif isinstance(model.network, Captioner):
+            model.network.use_frequencies(training.word_counts(model.network.output.out_features))
         model.network.to(device).calibrate(batch.frames for batch in training)
         trainer = Trainer(model.network, recipe, job.resume_file)
         losses = trainer.fit(f"train {job.name}", training, validation)

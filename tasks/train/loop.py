@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from clipmill.models.hardware import fast_dtype
+from clipmill.models.layers import SummedCrossEntropy
 from clipmill.models.network import Captioner, Classifier, Network
 from clipmill.storage.atomic import replacing
 from clipmill.storage.fingerprints import digest
@@ -41,8 +42,8 @@ def losses(network: Network, batch: Batch) -> Tensor:
             )
             sums[0, 0], sums[0, 1] = (each.mean(1) * batch.weights).sum(), (batch.weights > 0).sum()
         if isinstance(network, Captioner) and len(batch.targets):
-            logits, words = network.word_logits(encoded, batch.owners, batch.targets)
-            sums[1, 0] = functional.cross_entropy(logits, words, reduction="sum")
+            states, words = network.word_states(encoded, batch.owners, batch.targets)
+            sums[1, 0] = SummedCrossEntropy.apply(network.output(states), words)
             sums[1, 1] = len(words)
     return sums
 

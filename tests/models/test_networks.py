@@ -5,7 +5,9 @@ import torch
 from torch.nn import functional
 
 from clipmill.models.catalogue import MODELS, PIXELS
+from clipmill.models.classifiers import Convolution
 from clipmill.models.decoding import decode
+from clipmill.models.layers import Cell, Dropout, SummedCrossEntropy
 from clipmill.models.network import Shape
 from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN, Words
 
@@ -27,7 +29,7 @@ def test_decoder_cannot_see_the_word_it_predicts(name, position):
     changed = caption.clone()
     changed[0, position] = 9
     (before, expected), (after, _) = (
-        network.word_logits(encoded, clips, c) for c in (caption, changed)
+        network.word_states(encoded, clips, c) for c in (caption, changed)
     )
     assert expected.tolist() == caption[0].tolist()
     assert torch.equal(before[: position + 1], after[: position + 1])
@@ -41,9 +43,9 @@ def test_captions_trained_together_lose_what_they_lose_alone(name):
     owners = torch.tensor([1, 0, 1])
 
     def loss(frames, owners, targets):
-        logits, words = network.word_logits(network.encode(frames), owners, targets)
+        states, words = network.word_states(network.encode(frames), owners, targets)
         assert PAD not in words
-        return functional.cross_entropy(logits, words, reduction="sum")
+        return functional.cross_entropy(network.output(states), words, reduction="sum")
 
     alone = [
         loss(frames[o][None], torch.tensor([0]), t[None]) for o, t in zip(owners, targets, strict=True)
@@ -71,9 +73,9 @@ def test_greedy_decoding_follows_the_trained_predictions():
     network.output.bias[[UNKNOWN, PAD, START, END]] = -50
     encoded = network.encode(torch.rand(1, FRAMES, 10))
     caption = decode(network, encoded, beam=1)
-    logits, _ = network.word_logits(encoded, torch.tensor([0]), caption)
+    states, _ = network.word_states(encoded, torch.tensor([0]), caption)
     assert caption.shape == (1, MAX_LENGTH)
-    assert logits.argmax(1).tolist() == caption[0].tolist()
+    assert network.output(states).argmax(1).tolist() == caption[0].tolist()
 
 
 def motions(count, size, channels):
@@ -114,3 +116,43 @@ def test_vote_takes_the_majority_and_not_the_loudest_frame():
 def test_temporal_pooling_keeps_the_last_short_window():
     network = resolve_name(MODELS["tfp"].network)(Shape(10, (7, 7, 512), 4, 0, 2))
     assert network.dense.in_features == 4 * 3 * 3 * 512
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3, 4])
+def test_convolution_has_the_same_gradient_in_bfloat16(frames):
+    torch.manual_seed(0)
+    layer, values = Convolution(32, 32), torch.randn(2, 32, frames, 16, 16)
+    plain = functional.conv3d(values, layer.weight, padding=1)
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = layer(values).float()
+    exact, ours = (torch.autograd.grad(y.square().sum(), layer.weight)[0] for y in (plain, mixed))
+    assert (ours - exact).norm() < 0.02 * exact.norm()
+
+
+def test_loss_and_its_gradient_are_torchs():
+    torch.manual_seed(0)
+    logits, targets = torch.randn(7, 5, requires_grad=True), torch.randint(5, (7,))
+    ours = SummedCrossEntropy.apply(logits, targets)
+    theirs = functional.cross_entropy(logits, targets, reduction="sum")
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(loss / 3, logits) for loss in (ours, theirs)))
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 0.8])
+def test_dropout_drops_its_share_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    dropped = Dropout(share)(torch.ones(301, 333))
+    assert (dropped == 0).float().mean() == pytest.approx(share, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.02)
+
+
+@torch.no_grad()
+def test_cell_is_an_lstm():
+    torch.manual_seed(0)
+    ours, theirs, inputs = Cell(0, 3), torch.nn.LSTM(5, 3, bias=True), torch.randn(4, 2, 5)
+    order = torch.arange(12).view(4, 3)[[0, 1, 3, 2]].flatten()  # torch puts the output gate last
+    ours.gates.weight.copy_(theirs.weight_hh_l0[order])
+    bias = theirs.bias_ih_l0 + theirs.bias_hh_l0 - torch.tensor([0, 1, 0, 0]).repeat_interleave(3)
+    contexts = functional.linear(inputs, theirs.weight_ih_l0[order], bias[order])
+    hidden = torch.stack([state[0] for state in ours.read(contexts.unbind())])
+    torch.testing.assert_close(hidden, theirs(inputs)[0])

@@ -1,0 +1,94 @@
+"""Building blocks, each arranged to be quick on a CPU."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+State = tuple[Tensor, ...]  # each [rows, ...]
+
+
+class Dropout(nn.Dropout):
+    """Draws a byte for each value, since a CPU spends longer on torch's draws than on the layers."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cuda or not self.training:
+            return super().forward(input)
+        dropped = min(round(256 * self.p), 255)
+        draws = torch.empty(-(-input.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
+        kept = draws.view(torch.uint8)[: input.numel()].view(input.shape).ge_(dropped)
+        return input * kept.to(input.dtype).mul_(256 / (256 - dropped))
+
+
+class Scale(nn.Module):
+    """Evens out a backbone's activations, which are sparse, large and never negative."""
+
+    LENGTH = 8.0
+    mean: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+
+    def _even(self, values: Tensor) -> Tensor:
+        values = values.flatten(2).to(torch.float32, copy=True)
+        return values.mul_(self.LENGTH**2 / values.sum(-1, keepdim=True).clamp(min=1e-6)).sqrt_()
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        total, clips = torch.zeros_like(self.mean), 0
+        for values in batches:
+            total += self._even(values).mean(1).sum(0)
+            clips += len(values)
+        self.mean.copy_(total / clips)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Turn [clips, steps, ...] into [clips, steps, size]."""
+        return self._even(values).sub_(self.mean)
+
+
+class Cell(nn.Module):
+    """An LSTM cell whose input is in two parts, the first of which comes already multiplied.
+
+    That part, `context`, is the clip's. Its product is the same for all the clip's captions, and
+    can be computed for all steps at once.
+    """
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.inputs, self.width = inputs, width
+        self.gates = nn.Linear(inputs + width, 4 * width, bias=False)
+        if inputs:
+            nn.init.normal_(self.gates.weight[:, :inputs], std=inputs**-0.5)
+
+    def forward(self, context: Tensor, inputs: Tensor, hidden: Tensor, memory: Tensor) -> State:
+        joined = torch.cat([inputs.to(context.dtype), hidden], dim=1)
+        admit, keep, show, new = (context + self.gates(joined)).chunk(4, dim=1)
+        # The offset makes an untrained cell remember.
+        memory = (keep + 1).sigmoid() * memory + admit.sigmoid() * new.tanh()
+        return show.sigmoid() * memory.tanh(), memory
+
+    def read(self, contexts: Sequence[Tensor]) -> list[State]:
+        """Return the state after each context, with zeros as the other part of the input."""
+        first = contexts[0]
+        nothing = first.new_zeros(len(first), self.inputs)
+        states: list[State] = [(first.new_zeros(len(first), self.width),) * 2]
+        for context in contexts:
+            states.append(self(context, nothing, *states[-1]))
+        return states[1:]
+
+
+class SummedCrossEntropy(torch.autograd.Function):
+    """Stays in the logits' number format, where torch's loss makes four float32 copies of them."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        with torch.autocast(logits.device.type, enabled=False):
+            chances = logits.softmax(-1)
+        right = chances.gather(1, targets[:, None]).float()
+        ctx.errors = chances.scatter_(1, targets[:, None], (right - 1).to(chances.dtype))
+        return -right.clamp(min=torch.finfo(right.dtype).tiny).log().sum()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.errors.mul_(gradient), None
