@@ -19,22 +19,32 @@ class ModelSpec:
 
 
 _CLASSIFIERS, _CAPTIONERS = "clipmill.models.classifiers", "clipmill.models.captioners"
-_CAPTIONING = {"width": 512, "dropout": 0.3, "learning_rate": 3e-3, "batch_size": 16, "epochs": 6}
+_CAPTIONING = {"dropout": 0.3, "learning_rate": 3e-3, "batch_size": 16}
 
 MODELS = {
-    "vote": ModelSpec(f"{_CLASSIFIERS}:Vote", "fc7", classifies=True),
+    "vote": ModelSpec(
+        f"{_CLASSIFIERS}:Vote",
+        "fc7",
+        classifies=True,
+        defaults={"dropout": 0.8, "learning_rate": 3e-3, "epochs": 10},
+    ),
     "tfp": ModelSpec(
         f"{_CLASSIFIERS}:TemporalPooling",
         "pool5",
         classifies=True,
-        defaults={"width": 4096, "learning_rate": 1e-4, "epochs": 8},
+        defaults={"width": 4096, "learning_rate": 2e-4},
     ),
-    "lstm": ModelSpec(f"{_CLASSIFIERS}:Lstm", "pool5", classifies=True, defaults={"width": 128}),
+    "lstm": ModelSpec(
+        f"{_CLASSIFIERS}:Lstm",
+        "pool5",
+        classifies=True,
+        defaults={"width": 128, "learning_rate": 1.5e-4, "epochs": 5},
+    ),
     "c3d": ModelSpec(
         f"{_CLASSIFIERS}:C3d",
         PIXELS,
         classifies=True,
-        defaults={"width": 512, "learning_rate": 3e-4},
+        defaults={"dropout": 0.2, "learning_rate": 3e-4},
     ),
     "mean-pool": ModelSpec(f"{_CAPTIONERS}:MeanPool", "fc7", captions=True, defaults=_CAPTIONING),
     "s2vt": ModelSpec(f"{_CAPTIONERS}:S2vt", "fc7", captions=True, defaults=_CAPTIONING),

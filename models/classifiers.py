@@ -45,7 +45,7 @@ class TemporalPooling(Classifier):
     def _pool(self, frames: Tensor) -> Tensor:
         windows = torch.stack([part.amax(1) for part in frames.float().split(self.WINDOW, 1)], 1)
         cells = functional.max_pool2d(windows.flatten(0, 1).permute(0, 3, 1, 2), 2)
-        return cells.reshape(len(frames), 1, -1)
+        return cells.permute(0, 2, 3, 1).reshape(len(frames), 1, -1, frames.shape[-1])
 
     def calibrate(self, batches: Iterable[Tensor]) -> None:
         super().calibrate(map(self._pool, batches))

@@ -25,6 +25,7 @@ class Scale(nn.Module):
     """Evens out a backbone's activations, which are sparse, large and never negative."""
 
     LENGTH = 8.0
+    DETAIL = 0.25
     mean: Tensor
 
     def __init__(self, size: int) -> None:
@@ -32,8 +33,13 @@ class Scale(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
 
     def _even(self, values: Tensor) -> Tensor:
-        values = values.flatten(2).to(torch.float32, copy=True)
-        return values.mul_(self.LENGTH**2 / values.sum(-1, keepdim=True).clamp(min=1e-6)).sqrt_()
+        cells = values.reshape(*values.shape[:2], -1, values.shape[-1]).to(torch.float32, copy=True)
+        if cells.shape[2] > 1:
+            # Drawing a grid's cells towards their mean loses nothing, and makes a model learn
+            # what is in the picture before it learns where.
+            cells.lerp_(cells.mean(2, keepdim=True), 1 - self.DETAIL)
+        flat = cells.flatten(2)
+        return flat.mul_(self.LENGTH**2 / flat.sum(-1, keepdim=True).clamp(min=1e-6)).sqrt_()
 
     def fit(self, batches: Iterable[Tensor]) -> None:
         total, clips = torch.zeros_like(self.mean), 0

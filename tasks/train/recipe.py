@@ -12,7 +12,7 @@ MIN_STEPS, MAX_EPOCHS = 400, 100  # a small dataset needs more passes to take en
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    epochs: int = 15
+    epochs: int = 6
     patience: int = 3
     batch_size: int = 32
     learning_rate: float = 1e-3
