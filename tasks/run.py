@@ -54,6 +54,10 @@ class Run:
         self.notes: list[str] = []
         self._remembered: dict[object, Any] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the tables in memory when sent to a worker, which can read them itself."""
+        return vars(self) | {"_remembered": {}}
+
     def once(self, name: object, make: Callable[[], T]) -> T:
         """Compute a value at most once in this run."""
         if name not in self._remembered:

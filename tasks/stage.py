@@ -35,6 +35,8 @@ class Stage(ABC):
     uses: ClassVar[tuple[str, ...]] = ()
     """The settings, or whole sections, that can change its output."""
     tables: ClassVar[tuple[str, ...]] = ()
+    spreads: ClassVar[bool] = True
+    """Whether its tasks go to the cluster, if there is one."""
 
     def prepare(self, run: Run) -> None:  # noqa: B027
         """Refuse wrong settings and fetch what is needed, after ingest and before long work."""

@@ -66,6 +66,7 @@ class Download(ClipStage[Order]):
     subject = "video"
     reads = ("ingest",)
     uses = ("download.max_height", "download.missing")
+    spreads = False  # each process paces itself, so many would flood a host
 
     def prepare(self, run: Run) -> None:
         """Stop when many clips that were present are gone, which is how a lost drive looks."""
