@@ -1,6 +1,7 @@
+# `clipmill serve` registers these deployments. To do it by hand, see docs/deployments.md.
 # Start a worker first, which creates the pool, and then register the deployments:
 #   prefect worker start --pool clipmill --type process
-#   prefect deploy --all
+#   prefect --no-prompt deploy --all
 name: clipmill
 
 # The flow is imported from the installed package, so there is no code to fetch.
@@ -29,6 +30,7 @@ deployments:
       stages: [features]
     schedules:
       - cron: "0 3 * * *"
+        timezone: UTC
         slug: re-extract
 
   - <<: *deployment

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture, wait
-from prefect.states import Failed
+from prefect.states import Cancelled, Failed
+from prefect.transactions import CommitMode, transaction
 from prefect.utilities.annotations import quote
 
 from clipmill.tasks import progress
@@ -21,18 +22,37 @@ T = TypeVar("T")
 def unit(work: Callable[[], Any]) -> Any:
     try:
         return work()
-    except (*EXPLAINED, progress.StoppedError) as error:
+    except progress.StoppedError as error:
+        return Cancelled(message="The run is stopping.", data=error)
+    except EXPLAINED as error:
         return Failed(message=str(error), data=error)  # fails the task without logging a traceback
 
 
-def _named(name: str) -> Task[..., Any]:
+def named(name: str) -> Task[..., Any]:
     return unit.with_options(name=name.split()[0], task_run_name=name)
 
 
+class _StaysHere:
+    """Work that is not copied to a cluster, where Prefect sends a task's parent's arguments."""
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self._work = work
+
+    def __call__(self) -> Any:
+        return self._work()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object, ()
+
+
 class PrefectExecutor:
+    """Runs tasks in this process's threads."""
+
     def call(self, name: str, work: Callable[[], T]) -> T:
-        # Unquoted, Prefect would walk through every object that the work holds.
-        result: T = _named(name)(quote(work))
+        # Otherwise a stage that stops would show its finished shards, which stay, as RolledBack.
+        with transaction(commit_mode=CommitMode.EAGER):
+            state = named(name)(_StaysHere(work), return_state=True)
+        result: T = state.result()  # a plain call would return a Failed state, and not raise
         return result
 
     def map(self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
@@ -41,13 +61,22 @@ class PrefectExecutor:
         done: SimpleQueue[PrefectFuture[T]] = SimpleQueue()
         try:
             while waiting or running:
-                while waiting and len(running) < workers:
-                    name, work = waiting.pop()
-                    running.append(_named(name).submit(quote(work)))
+                while waiting and len(running) < self._capacity(workers):
+                    running.append(self._submit(*waiting.pop()))
                     running[-1].add_done_callback(done.put)
                 running.remove(future := done.get())
                 yield future.result()
         finally:
             if running:  # the lock must not be freed while a task can still write
-                progress.stop.set()
-                wait(running)
+                self._stop(running)
+
+    def _capacity(self, workers: int) -> int:
+        return workers
+
+    def _submit(self, name: str, work: Callable[[], T]) -> PrefectFuture[T]:
+        # Unquoted, Prefect would walk through every object that the work holds.
+        return named(name).submit(quote(work))
+
+    def _stop(self, running: list[PrefectFuture[T]]) -> None:
+        progress.stop.set()
+        wait(running)

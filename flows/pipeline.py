@@ -1,29 +1,32 @@
 """The flow behind `clipmill run` and all three deployments."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import State, flow, get_run_logger
+from prefect import State, get_run_logger
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from clipmill.flows.executor import PrefectExecutor
+from clipmill.flows.logs import DiscreetFlow, logging_to_prefect
 from clipmill.storage.errors import BusyError
 from clipmill.tasks.errors import EXPLAINED, InputError
 from clipmill.tasks.pipeline import Summary, execute
-from clipmill.tasks.progress import log
 from clipmill.tasks.request import Request
 from clipmill.tasks.settings_file import parse_overrides
 
 MAX_THREADS = 256  # each stage sets its own, lower limit
 
 
-@flow(name="clipmill", persist_result=False, task_runner=ThreadPoolTaskRunner(MAX_THREADS))
+@partial(
+    DiscreetFlow,
+    name="clipmill",
+    persist_result=False,
+    task_runner=ThreadPoolTaskRunner(MAX_THREADS),
+)
 def pipeline(
     workspace: str,
     stages: list[str] | None = None,
@@ -56,9 +59,10 @@ def pipeline(
             force=force,
             retry="all" if retry_failed else "temporary",
         )
-        with _logging_to_prefect():
+        with logging_to_prefect(all_threads=True):
             name = f"flow run {flow_run.name}"
-            summary = execute(request, PrefectExecutor(), name=name, wait=not scheduled)
+            executors = PrefectExecutor(), _cluster(request)
+            summary = execute(request, *executors, name=name, wait=not scheduled)
     except EXPLAINED as error:
         if scheduled and isinstance(error, BusyError):
             return Completed(name="Skipped", message=str(error))
@@ -69,6 +73,14 @@ def pipeline(
     return Completed(data=summary)
 
 
+def _cluster(request: Request) -> PrefectExecutor | None:
+    if not (address := request.settings.dask_scheduler):
+        return None
+    from clipmill.flows.cluster import ClusterExecutor
+
+    return ClusterExecutor(address, request.store)
+
+
 def _announce(summary: Summary) -> None:
     for line in (*summary.notes, *summary.files):
         get_run_logger().info(line)
@@ -76,18 +88,3 @@ def _announce(summary: Summary) -> None:
     create_table_artifact(stages, "clipmill-stages", "What each stage computed and reused")
     if summary.scores:
         create_table_artifact(summary.scores, "clipmill-scores", "Scores ×100")  # noqa: RUF001
-
-
-@contextmanager
-def _logging_to_prefect() -> Iterator[None]:
-    run_logger = get_run_logger()
-
-    class Forward(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            run_logger.log(record.levelno, record.getMessage())
-
-    log.addHandler(handler := Forward())
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)

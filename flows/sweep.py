@@ -1,12 +1,14 @@
 """The flow behind `clipmill sweep`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import State, flow
+from prefect import State
 from prefect.artifacts import create_table_artifact
 from prefect.states import Completed, Failed
 
+from clipmill.flows.logs import DiscreetFlow
 from clipmill.flows.pipeline import pipeline
 from clipmill.tasks.errors import EXPLAINED
 from clipmill.tasks.evaluate.headline import headline
@@ -16,7 +18,7 @@ from clipmill.tasks.settings_file import format_overrides, parse_overrides
 from clipmill.tasks.sweep import compare, requests_for
 
 
-@flow(name="clipmill-sweep", persist_result=False)
+@partial(DiscreetFlow, name="clipmill-sweep", persist_result=False)
 def sweep(
     workspace: str, setting: str, values: list[Any], overrides: list[str] | None = None
 ) -> State[Any]:

@@ -5,7 +5,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -79,7 +79,8 @@ class Store:
             # What a killed run left is freed first, in case the disk is full.
             shutil.rmtree(self.root / "scratch", ignore_errors=True)
             process = f"process {os.getpid()} on {socket.gethostname()}"
-            write_json(holder_record, f"{purpose} ({process}, since {now()})")
+            with suppress(OSError):  # `gc` must get the lock on a full disk
+                write_json(holder_record, f"{purpose} ({process}, since {now()})")
             if read_json(self._format_record) is None:
                 write_json(self._format_record, {"format": FORMAT})
             yield

@@ -120,6 +120,8 @@ class ClipStep(Step):
             key = self._keys[clip_id]
             if key in self._rows:
                 self.output.rows[clip_id] = self._rows[key]
+            elif key in self._computed:
+                raise FileNotFoundError(f"A shard in {self._shards.folder} vanished during the run")
             else:
                 self.output.failures[clip_id] = self._failed[key]
         self.output.pending.clear()
@@ -174,7 +176,7 @@ def compute_batch(
                 writer.add(entry, pa.table({"clip_id": [work.clip_id], **result.values}))
                 outcomes[key] = None
             progress.advance(stage.name)
-            if progress.stop.is_set():
+            if progress.is_stopping():
                 break  # the shard still closes, which keeps the finished clips
     progress.check_stop()
     return outcomes

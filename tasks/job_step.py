@@ -2,6 +2,7 @@
 
 import filecmp
 import shutil
+import threading
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -9,11 +10,16 @@ from typing import Any
 
 from clipmill.storage.atomic import replacing
 from clipmill.storage.bundles import Bundles, read_bundle, seal
+from clipmill.storage.errors import explaining_full_disk
 from clipmill.storage.fingerprints import digest
+from clipmill.tasks import progress
 from clipmill.tasks.request import Request
 from clipmill.tasks.run import JobOutput, PendingError, Run
 from clipmill.tasks.stage import Job, JobStage
 from clipmill.tasks.step import Counts, Executor, Step, changed_inputs
+
+# Training seeds torch's one generator, so a Dask worker with many threads still takes one job.
+_one_job = threading.Lock()
 
 
 class JobStep(Step):
@@ -109,6 +115,7 @@ class JobStep(Step):
 
 def compute_job(stage: JobStage, run: Run, name: str, key: str) -> str:
     bundles = Bundles(run.store, stage.name)
-    with bundles.writing(key) as folder:
+    with _one_job, explaining_full_disk(run.store.workspace), bundles.writing(key) as folder:
+        progress.check_stop()
         stage.compute(run, Job(name, folder, bundles.resume_file(key)))
     return name

@@ -1,12 +1,14 @@
 """Bringing a workspace up to date: each stage is planned, computed and published in turn."""
 
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 
 from clipmill.storage.bundles import Bundles
+from clipmill.storage.errors import explaining_full_disk
 from clipmill.storage.fingerprints import digest_file, digest_table
 from clipmill.storage.store import now
 from clipmill.tasks import progress
@@ -42,13 +44,18 @@ class Summary:
 
 
 def execute(
-    request: Request, executor: Executor, *, name: str = "a run", wait: bool = True
+    request: Request,
+    executor: Executor,
+    cluster: Executor | None = None,
+    *,
+    name: str = "a run",
+    wait: bool = True,
 ) -> Summary:
     """Run the requested stages under the workspace's lock, and add the run to its history."""
     store, timeout = request.store, request.settings.lock_timeout_seconds if wait else 0
-    with store.locked(name, timeout, log.warning):
+    with explaining_full_disk(store.workspace), store.locked(name, timeout, log.warning):
         progress.stop.clear()
-        pipeline = Pipeline(request, executor)
+        pipeline = Pipeline(request, executor, cluster or executor)
         entry = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
         # Only the names of overrides are kept, since a value may hold a password.
         about = {"name": name, "started": now(), "overrides": list(request.overrides)}
@@ -62,7 +69,8 @@ def execute(
             for stage in request.stages:
                 pipeline.advance(stage)
         except BaseException as error:
-            record("failed" if isinstance(error, Exception) else "cancelled")
+            with suppress(OSError):  # it would hide the first error
+                record("failed" if isinstance(error, Exception) else "cancelled")
             raise
         if "evaluate" in pipeline.summary.stages and Published(request).has("metrics"):
             pipeline.summary.scores = headline(Published(request).table("metrics"))
@@ -71,8 +79,8 @@ def execute(
 
 
 class Pipeline:
-    def __init__(self, request: Request, executor: Executor) -> None:
-        self._request, self._executor = request, executor
+    def __init__(self, request: Request, executor: Executor, cluster: Executor) -> None:
+        self._request, self._executor, self._cluster = request, executor, cluster
         self._run = Run(request.store, request.settings)
         self.summary = Summary(notes=self._run.notes)
 
@@ -96,7 +104,7 @@ class Pipeline:
             step = plan_step(stage, run, self._request)
         finally:
             run.hashes.save()
-        step.compute(self._executor)
+        step.compute(self._cluster if stage.spreads else self._executor)
         if stage is self._request.stages[0]:
             # With the clip list known and nothing published yet, every stage can object.
             preparing = time.monotonic()

@@ -6,8 +6,9 @@ Both belong to the process, so that code in any thread can reach them without be
 import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import TypeVar
 
@@ -25,6 +26,7 @@ log.setLevel(logging.INFO)
 log.propagate = False  # the command line and the flow each attach their own handler
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 stop = threading.Event()
+_wanted: ContextVar[Callable[[], bool]] = ContextVar("wanted", default=lambda: True)
 _bars: dict[str, "Bar"] = {}
 
 
@@ -32,9 +34,23 @@ class StoppedError(Exception):
     """The run was cancelled, or another of its tasks failed."""
 
 
+def is_stopping() -> bool:
+    return stop.is_set() or not _wanted.get()()
+
+
 def check_stop() -> None:
-    if stop.is_set():
+    if is_stopping():
         raise StoppedError
+
+
+@contextmanager
+def stopping_unless(wanted: Callable[[], bool]) -> Iterator[None]:
+    """Give this thread's work a signal of its own, in a process that serves several runs."""
+    before = _wanted.set(wanted)
+    try:
+        yield
+    finally:
+        _wanted.reset(before)
 
 
 class Bar:

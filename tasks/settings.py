@@ -26,6 +26,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.embedding": "frozen",
     },
 }
+SECRETS = {"download.proxy"}
+"""The settings whose values may hold a password."""
 
 
 class Settings(Section):
@@ -35,6 +37,8 @@ class Settings(Section):
     """Where networks run: "auto", "cpu", "cuda" or "cuda:1"."""
     workers: PositiveInt | None = None
     """How many videos are decoded at once. Without it, one for each core."""
+    dask_scheduler: str | None = None
+    """The address of a Dask scheduler to compute on, as in "tcp://head:8786"."""
     lock_timeout_seconds: NonNegativeFloat = 3600
     """How long a run waits for another that is using the workspace."""
     data: DataSettings

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from clipmill.cli import results, running, starting, upkeep
+from clipmill.cli import results, running, serving, starting, upkeep
 from clipmill.storage.errors import WorkspaceError
 from clipmill.tasks.errors import EXPLAINED, InputError
 
@@ -26,6 +26,7 @@ for command in (
     upkeep.status,
     upkeep.verify,
     upkeep.gc,
+    serving.serve,
 ):
     app.command()(command)
 

@@ -1,0 +1,57 @@
+"""The command that keeps the Prefect deployments running."""
+
+import shlex
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from clipmill.tasks.errors import InputError
+
+
+def serve(
+    port: Annotated[
+        int, Option(min=1, max=65535, help="The server's port, unless PREFECT_API_URL names one.")
+    ] = 4200,
+    workspace: Annotated[
+        Path | None,
+        Option(metavar="WS", envvar="CLIPMILL_WORKSPACE", help="Re-extract it on a schedule."),
+    ] = None,
+    cron: Annotated[str | None, Option(help="When to re-extract. Default: daily at 03:00.")] = None,
+    timezone: Annotated[str | None, Option(help="As in Europe/Paris. Default: UTC.")] = None,
+) -> None:
+    """Start a Prefect server and a worker, and register the deployments."""
+    if (cron or timezone) and not workspace:
+        raise InputError("A schedule needs a workspace. Name one with --workspace.")
+    # A shell starts a background job with SIGINT ignored, and SIGTERM is to work there too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    with suppress(KeyboardInterrupt):
+        from clipmill.flows.deployments import PREFECT, Deployments
+        from clipmill.flows.server import api
+        from clipmill.flows.worker import work
+        from clipmill.tasks.request import Request
+
+        workspace = Request(workspace).store.workspace if workspace else None
+        deployments = Deployments(workspace, cron, timezone)
+        with api(port) as url:
+            deployments.register(url)
+            print(f"Prefect is at {url.removesuffix('/api')}")
+            if workspace:
+                print(f"{workspace} is re-extracted at {deployments.schedule}.")
+            print(_examples(shlex.join(PREFECT), url, workspace), flush=True)
+            work(deployments.pool)
+
+
+def _examples(prefect: str, url: str, workspace: Path | None) -> str:
+    where = shlex.quote(f"workspace={workspace or '/absolute/path/of/workspace'}")
+    return f"""
+To try the deployments, in another terminal:
+  export PREFECT_API_URL={shlex.quote(url)} DO_NOT_TRACK=1
+  {prefect} deployment run clipmill/full -p {where} --watch
+  {prefect} deployment run clipmill/re-extract -p {where} --watch
+  {prefect} deployment run clipmill/rerun-stage -p {where} -p 'stages=["captions"]' --watch
+
+Waiting for runs. Ctrl-C stops."""
