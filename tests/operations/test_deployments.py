@@ -1,0 +1,95 @@
+"""The deployments of prefect.yaml, on a real server and worker."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+from clipmill.storage.store import Store
+from clipmill.tasks.registry import STAGES
+from support.processes import until
+from support.project import computed
+from support.servers import serve
+
+PREFECT_FILE = Path(__file__).parents[2] / "prefect.yaml"
+
+
+def work_done(served, run):
+    return computed({row["stage"]: row for row in served.table(run, "clipmill-stages")})
+
+
+def test_plain_route_needs_no_workspace_and_leaves_the_file_alone(served, tmp_path):
+    shutil.copy(PREFECT_FILE, tmp_path)
+    assert served.prefect("deploy", "--all", cwd=tmp_path).count("successfully created") == 3
+    assert [path.name for path in tmp_path.iterdir()] == ["prefect.yaml"]
+    assert (tmp_path / "prefect.yaml").read_text() == PREFECT_FILE.read_text()
+    deployment = served.deployment("re-extract")
+    assert deployment["parameters"] == {"workspace": "", "stages": ["features"]}
+    assert deployment["pull_steps"] == []
+    run = served.start("re-extract", "", "--tag", "auto-scheduled")
+    assert served.finish(run)["name"] == "Skipped"
+
+
+def test_full_has_named_tasks_and_a_score_table(served, unbuilt, finished):
+    run = served.start("full", unbuilt.workspace)
+    assert served.finish(run)["name"] == "Completed"
+    unbuilt.assert_same_tables(finished)
+    names = {*STAGES, "frames shard 1/1", "features shard 1/1", "train model vote"}
+    until(lambda: dict.fromkeys(names, "Completed").items() <= served.tasks(run).items())
+    assert served.table(run, "clipmill-scores") == unbuilt.run().scores
+
+
+def test_rerun_stage_forces_only_the_named_stage(served, built):
+    run = served.start("rerun-stage", built.workspace, stages=["captions"], force=True)
+    assert served.finish(run)["name"] == "Completed"
+    assert work_done(served, run) == {"captions": 1}
+
+
+def test_relative_workspace_is_refused(served):
+    state = served.finish(served.start("full", "ws"))
+    assert state["type"] == "FAILED"
+    assert state["message"].startswith("The workspace must be an absolute path, not 'ws'")
+
+
+def test_failed_stage_fails_the_flow_with_one_message(served, built):
+    for clip_id in built.read("clips")["clip_id"]:
+        built.video(clip_id).write_bytes(b"")
+    state = served.finish(run := served.start("full", built.workspace))
+    assert state["type"] == "FAILED"
+    assert state["message"].startswith("No clip is usable after frames")
+    until(lambda: served.tasks(run).get("frames") == "Failed")
+    until(lambda: "Finished in state Failed" in served.log(run))
+    assert "features" not in served.tasks(run)
+    assert "Traceback" not in served.log(run)
+
+
+def test_waiting_clips_have_a_state_and_an_event_of_their_own(served, fresh):
+    with serve(fresh.data) as site:
+        site.outage = True
+        fresh.write("clips", pd.DataFrame({"clip_id": ["c0"], "url": [site.url("c0.mp4")]}))
+        state = served.finish(served.start("rerun-stage", fresh.workspace, stages=["frames"]))
+    assert (state["type"], state["name"]) == ("COMPLETED", "ClipsWaiting")
+    assert "wait on a temporary failure" in state["message"]
+    wanted = {"event": {"name": ["prefect.flow-run.ClipsWaiting"]}}
+    until(lambda: served.api("POST", "events/filter", filter=wanted)["events"])
+
+
+def test_overlapping_run_waits_and_a_scheduled_one_is_skipped(served, fresh, stalled):
+    first = served.start("full", fresh.workspace, stages=["download"])
+    until(stalled.is_set)
+    second = served.start("rerun-stage", fresh.workspace, stages=["download"])
+    holder = f"in use by flow run {served.flow_run(first)['name']}"
+    until(lambda: holder in served.log(second))
+    skipped = served.finish(served.start("re-extract", fresh.workspace, "--tag", "auto-scheduled"))
+    assert skipped["name"] == "Skipped"
+    assert holder in skipped["message"]
+    assert served.flow_run(second)["state_name"] == "Running"
+
+    # The hanging download would outlast the test, so only a prompt cancellation lets it go on.
+    served.prefect("flow-run", "cancel", first)
+    assert served.finish(first)["type"] == "CANCELLED"
+    assert served.finish(second)["name"] == "Completed"
+    assert work_done(served, second) == {"download": 2}
+    assert [run["state"] for run in Store(fresh.workspace).history()] == ["done", "cancelled"]
+    shards = {"download shard 1/2": "Completed", "download shard 2/2": "Cancelled"}
+    until(lambda: shards.items() <= served.tasks(first).items())

@@ -1,0 +1,64 @@
+import shlex
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from clipmill.storage.store import Store
+from support.commands import clipmill
+from support.prefect_server import serving
+from support.processes import until
+from support.project import computed
+
+
+def test_schedule_on_the_configured_server_extracts_only_new_clips(served, built, tmp_path):
+    built.add_clip("new", seed=50)
+    options = "--workspace", "built/ws", "--cron", "0 5 1 1 *", "--timezone", "Asia/Tokyo"
+    with serving(tmp_path, *options, env=served.env) as second:
+        assert second.env == served.env
+        assert second.process.stop(signal.SIGTERM) == 0
+    deployment = served.deployment("re-extract")
+    (schedule,) = deployment["schedules"]
+    assert {"cron": "0 5 1 1 *", "timezone": "Asia/Tokyo"}.items() <= schedule["schedule"].items()
+
+    path = f"deployments/{deployment['id']}/schedules/{schedule['id']}"
+    served.api("PATCH", path, schedule={"interval": 15})
+    fired = until(
+        lambda: [run for run in served.runs_on(built.workspace) if run["state_type"] != "SCHEDULED"]
+    )
+    served.api("DELETE", path)
+    assert all("auto-scheduled" in run["tags"] for run in fired)
+    assert "Completed" in [served.finish(run["id"])["name"] for run in fired]
+    *_, first, _ = Store(built.workspace).history()
+    assert computed(first["stages"]) == {"ingest": 1, "download": 1, "frames": 1, "features": 1}
+    assert list(first["stages"])[-1] == "features"
+
+
+def test_printed_lines_start_a_run_which_stops_with_the_server(fresh, stalled, tmp_path):
+    with serving(tmp_path, "--workspace", fresh.workspace) as server:
+        lines = [line for line in server.process.said.splitlines() if line.startswith("  ")]
+        assert shlex.split(lines[1])[2:6] == ["prefect", "deployment", "run", "clipmill/full"]
+        script = f"{lines[0]}\n{lines[1].removesuffix('--watch')} -p 'stages=[\"frames\"]'"
+        subprocess.run(["sh", "-c", script], check=True, env={"HOME": str(tmp_path)})
+        until(stalled.is_set)
+        assert server.process.stop(signal.SIGTERM) == 0
+        assert server.process.family() == []
+        assert "Traceback" not in server.process.said
+    assert [run["state"] for run in Store(fresh.workspace).history()] == ["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--cron", "0 5 * * *"], "needs a workspace"),
+        (["--workspace", "ws", "--cron", "nightly"], "--cron: 'nightly' is not valid"),
+        ([], "is not free. Choose another with --port"),
+    ],
+)
+def test_wrong_option_gets_one_line(finished, options, message):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = clipmill("serve", "--port", port, *options, status=2, cwd=finished.root)
+    (line,) = done.stderr.splitlines()
+    assert message in line
