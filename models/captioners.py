@@ -6,9 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clipmill.models.layers import Cell, Scale, State
+from clipmill.models.layers import Cell, Dropout, Scale, State
 from clipmill.models.network import Captioner, Classifier, Encoded, Shape
 from clipmill.models.words import MAX_LENGTH
+
+FRAME_DROPOUT = 0.7
 
 
 class Reader(Captioner):
@@ -17,6 +19,7 @@ class Reader(Captioner):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.scale = Scale(math.prod(shape.frame_shape))
+        self.frame_dropout = Dropout(FRAME_DROPOUT)
         self.projection = nn.Linear(math.prod(shape.frame_shape), shape.width)
         self.context = nn.Sequential(
             nn.LayerNorm(shape.width), self.dropout, nn.Linear(shape.width, 4 * shape.width)
@@ -24,7 +27,7 @@ class Reader(Captioner):
         self.decoder = Cell(shape.word_width, shape.width)
 
     def project(self, frames: Tensor) -> Tensor:
-        projected = self.projection(self.dropout(self.scale(frames)))
+        projected = self.projection(self.frame_dropout(self.scale(frames)))
         return functional.layer_norm(projected, [self.shape.width])
 
 
@@ -53,6 +56,8 @@ class S2vt(Reader):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.encoder = nn.LSTM(shape.width, shape.width, batch_first=True)
+        # An open forget gate lets the clip outlast the padding from the first step of training.
+        nn.init.constant_(self.encoder.get_parameter("bias_hh_l0").chunk(4)[1], 2)
 
     def encode(self, frames: Tensor) -> Encoded:
         count = frames.shape[1]

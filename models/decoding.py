@@ -8,7 +8,11 @@ from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN
 
 
 def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
-    """Return [clips, length] of word numbers: the caption with the best mean log probability."""
+    """Return [clips, length] of word numbers: each clip's best caption.
+
+    Finished captions compete by log probability over the root of their length. Without that the
+    shortest wins, and with the whole length one that repeats itself.
+    """
     clips, device = len(encoded.steps), encoded.steps.device
     owner = torch.arange(clips, device=device).repeat_interleave(beam)  # [rows]
     first_row = torch.arange(clips, device=device)[:, None] * beam
@@ -33,4 +37,4 @@ def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
         if ended.all():
             break
     lengths = (captions != PAD).sum(1).view(clips, beam)
-    return captions[(first_row + (scores / lengths).argmax(1, keepdim=True)).flatten()]
+    return captions[(first_row + (scores / lengths.sqrt()).argmax(1, keepdim=True)).flatten()]

@@ -10,7 +10,7 @@ State = tuple[Tensor, ...]  # each [rows, ...]
 
 
 class Dropout(nn.Dropout):
-    """Draws a byte for each value, since a CPU spends longer on torch's draws than on the layers."""
+    """Draws one byte a value. A CPU spends longer on torch's own draws than on the layers."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.is_cuda or not self.training:

@@ -12,7 +12,6 @@ from clipmill.models.layers import Dropout, Scale, State
 from clipmill.models.words import PAD, SPECIAL, START
 
 
-
 @dataclass(frozen=True)
 class Shape:
     """All that is needed to build a network before its weights are loaded."""

@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from plain_vgg import PlainVgg
 from safetensors.torch import load_file
 from torch.utils.data import DataLoader
-from torchvision.models import vgg16
-from torchvision.transforms.functional import normalize
 
 from clipmill.models.vgg import Vgg16
 from clipmill.tasks.features.extractor import Extractor, load_extractor
@@ -15,25 +14,7 @@ from clipmill.tasks.features.weights import VGG16
 
 @pytest.fixture(scope="module")
 def plain():
-    """Plain float32 VGG16, loaded by position so that it shares no code with ours."""
-    weights = load_file(VGG16.fetch())
-    with torch.device("meta"):
-        network = vgg16(init_weights=False).eval()
-    dense = {"classifier.0": "pre_logits.fc1", "classifier.3": "pre_logits.fc2"}
-    dense["classifier.6"] = "head.fc"
-    state = {}
-    for name, blank in network.state_dict().items():
-        layer, kind = name.rsplit(".", 1)
-        state[name] = weights[f"{dense.get(layer, layer)}.{kind}"].reshape(blank.shape)
-    network.load_state_dict(state, assign=True)
-
-    @torch.inference_mode()
-    def features(frames):
-        images = torch.tensor(frames).permute(0, 3, 1, 2) / 255
-        pool5 = network.features(normalize(images, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
-        return {"pool5": pool5.permute(0, 2, 3, 1), "fc7": network.classifier[:5](pool5.flatten(1))}
-
-    return features
+    return PlainVgg()
 
 
 def worst_cosine(ours, theirs):
