@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from filelock import FileLock
 from prefect import get_client
 from prefect.events.worker import EventsWorker
+from prefect.exceptions import PrefectHTTPStatusError
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
@@ -58,6 +59,10 @@ def _own_server(port: int | None) -> Iterator[str]:
 
     home = get_current_settings().home
     home.mkdir(parents=True, exist_ok=True)
+    trouble = (
+        f"Prefect cannot write to its database in {home}. If the disk is full, free some space "
+        "and run again: finished work is kept."
+    )
     try:
         listener = socket.create_server((HOST, port or 0))
     except OSError as error:
@@ -74,9 +79,13 @@ def _own_server(port: int | None) -> Iterator[str]:
                 thread.start()
                 while not server.started:
                     if not thread.is_alive():
-                        raise RunError(f"Prefect cannot start with its database in {home}.")
+                        raise RunError(trouble)
                     time.sleep(0.02)
             yield _address(listener.getsockname()[1])
+        except PrefectHTTPStatusError as error:
+            if error.response.is_server_error:
+                raise RunError(trouble) from error
+            raise
         finally:
             server.should_exit = True
             if thread.is_alive():

@@ -71,7 +71,9 @@ def test_waiting_clips_have_a_state_and_an_event_of_their_own(served, fresh):
     assert (state["type"], state["name"]) == ("COMPLETED", "ClipsWaiting")
     assert "wait on a temporary failure" in state["message"]
     wanted = {"event": {"name": ["prefect.flow-run.ClipsWaiting"]}}
-    until(lambda: served.api("POST", "events/filter", filter=wanted)["events"])
+    (event,) = until(lambda: served.api("POST", "events/filter", filter=wanted)["events"])
+    flow = {"prefect.resource.role": "flow", "prefect.resource.name": "clipmill"}
+    assert any(flow.items() <= resource.items() for resource in event["related"])
 
 
 def test_overlapping_run_waits_and_a_scheduled_one_is_skipped(served, fresh, stalled):

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 
+import httpx
 import pytest
 
 from clipmill.storage.store import Store
@@ -46,6 +47,11 @@ def test_printed_lines_start_a_run_which_stops_with_the_server(fresh, stalled, t
         assert server.process.family() == []
         assert "Traceback" not in server.process.said
     assert [run["state"] for run in Store(fresh.workspace).history()] == ["cancelled"]
+
+
+def test_web_pages_ask_the_server_that_they_came_from(served):
+    url = served.env["PREFECT_API_URL"].removesuffix("api") + "ui-settings"
+    assert httpx.get(url, timeout=None, trust_env=False).json()["api_url"] == "/api"
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,12 @@ class Served:
 
     def api(self, method, path, **body):
         url = f"{self.env['PREFECT_API_URL']}/{path}"
-        reply = httpx.request(method, url, json=body, timeout=DEADLINE_SECONDS, trust_env=False)
+
+        def ask():
+            reply = httpx.request(method, url, json=body, timeout=DEADLINE_SECONDS, trust_env=False)
+            return reply.status_code != 503 and reply  # its database is busy
+
+        reply = until(ask)
         return reply.raise_for_status().json() if reply.content else reply.raise_for_status()
 
     def prefect(self, *arguments, cwd=None):
