@@ -81,7 +81,7 @@ def execute(
 class Pipeline:
     def __init__(self, request: Request, executor: Executor, cluster: Executor) -> None:
         self._request, self._executor, self._cluster = request, executor, cluster
-        self._run = Run(request.store, request.settings)
+        self._run = Run(request)
         self.summary = Summary(notes=self._run.notes)
 
     def advance(self, stage: Stage) -> None:

@@ -41,7 +41,7 @@ def plan(request: Request) -> dict[str, StagePlan]:
 
 
 def plan_each(request: Request) -> Iterator[tuple[str, StagePlan]]:
-    run = Run(request.store, request.settings)
+    run = Run(request)
     with tempfile.TemporaryDirectory() as scratch:
         for stage in request.stages:
             step = plan_step(stage, run, request)

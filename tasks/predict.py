@@ -31,7 +31,7 @@ def predict(
     """Yield for each video its class and caption, or else an `error`."""
     settings, models = request.settings, _load(request, names)
     inputs = {key: value for model in models.values() for key, value in model.card.inputs.items()}
-    now = Features().inputs(Run(request.store, settings))
+    now = Features().inputs(Run(request))
     if any(inputs.get(key, value) != value for key, value in now.items()):
         raise InputError("The [features] settings have changed since training. Run again first.")
     for video in progress.track(videos, "predict", "videos"):

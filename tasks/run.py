@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pandas as pd
 
 from clipmill.storage.bundles import Bundle
 from clipmill.storage.fingerprints import FileHashes
 from clipmill.storage.shards import Row
-from clipmill.storage.store import Store
 from clipmill.storage.views import Views
 from clipmill.tasks.errors import InputError
-from clipmill.tasks.settings import Settings
+
+if TYPE_CHECKING:
+    from clipmill.tasks.request import Request
 
 T = TypeVar("T")
 
@@ -46,8 +47,10 @@ class JobOutput:
 
 
 class Run:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.store, self.settings = store, settings
+    def __init__(self, request: "Request") -> None:
+        self.store = store = request.store
+        self.settings = request.settings
+        self.views = {stage.name: request.views(stage) for stage in request.stages}
         self.hashes = FileHashes(store.root / "hashes.json")
         self.clip_outputs: dict[str, ClipOutput] = {}
         self.job_outputs: dict[str, JobOutput] = {}

@@ -11,7 +11,7 @@ from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.ingest.settings import DataSettings
-from clipmill.tasks.section import Section
+from clipmill.tasks.section import Name, Section
 from clipmill.tasks.train.settings import TrainSettings
 from clipmill.tasks.vocabulary.settings import VocabularySettings
 
@@ -33,7 +33,7 @@ SECRETS = {"download.proxy"}
 class Settings(Section):
     preset: Literal["paper"] | None = None
     """A named set of settings, under your own: "paper" reproduces the 2017 study."""
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: Name = Field("auto", pattern=r"(?i)^(auto|cpu|cuda(:\d+)?)$")
     """Where networks run: "auto", "cpu", "cuda" or "cuda:1"."""
     workers: PositiveInt | None = None
     """How many videos are decoded at once. Without it, one for each core."""

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from charset_normalizer import from_bytes
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from clipmill.storage.atomic import replacing
 from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.files import decode, read_bytes
 from clipmill.tasks.section import Section
 from clipmill.tasks.settings import PRESETS, Settings, flatten
 
@@ -71,7 +71,7 @@ def load(workspace: Path, overrides: Mapping[str, Any] | None = None) -> Setting
     if not path.is_file():
         raise InputError(f"{workspace} has no {FILE_NAME}. Create one with `clipmill init`.")
     try:
-        written = tomllib.loads(str(from_bytes(path.read_bytes()).best()))
+        written = tomllib.loads(decode(FILE_NAME, read_bytes(path), []))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     return validate(workspace, flatten(written), flatten(dict(overrides or {})))
@@ -79,16 +79,12 @@ def load(workspace: Path, overrides: Mapping[str, Any] | None = None) -> Setting
 
 def validate(workspace: Path, *layers: Mapping[str, Any]) -> Settings:
     """Build settings from layers of dotted keys. Later layers win, and all win over the preset."""
-    flat = {_tidy(key): value for layer in layers for key, value in layer.items()}
-    flat = PRESETS.get(str(flat.get("preset")), {}) | flat
+    flat = {key.lower(): value for layer in layers for key, value in layer.items()}
+    flat = PRESETS.get(str(flat.get("preset")).lower(), {}) | flat
     try:
         return Settings.model_validate(_nest(flat), context={"base": workspace.absolute()})
     except ValidationError as error:
         raise InputError(_explain(error, flat)) from None
-
-
-def _tidy(key: str) -> str:
-    return key.lower()
 
 
 def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
@@ -137,7 +133,7 @@ def _toml(value: object) -> str:
 
 def write(workspace: Path, chosen: Mapping[str, Any]) -> Path:
     """Write a clipmill.toml that sets the chosen values and shows the others as comments."""
-    chosen = {_tidy(key): value for key, value in chosen.items()}
+    chosen = {key.lower(): value for key, value in chosen.items()}
     settings = validate(workspace, chosen)
     lines = ["# Every run reads this file afresh. Relative paths count from its folder.", ""]
 

@@ -35,7 +35,7 @@ class Step(ABC):
     def __init__(self, stage: Stage, run: Run, request: Request) -> None:
         self.stage, self.run, self.request = stage, run, request
         self.forced = stage.name in request.forced
-        self.views = request.views(stage)
+        self.views = run.views[stage.name]
 
     @cached_property
     def published(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ SETTINGS = {
     "download.interval_seconds": 0,
     "frames.count": 4,
     "vocabulary.vectors": f"{DATA}/vectors.txt",
+    "balance.method": "weights",
     "train.epochs": 20,
     "evaluate.meteor": False,
 }

@@ -14,5 +14,5 @@ class BalanceSettings(Section):
     """The classes to learn: "all", "paper" (its ten MSR-VTT categories) or a list of labels."""
     min_clips: PositiveInt = 1
     """A class with fewer usable training clips is dropped."""
-    method: Literal["weights", "undersample", "oversample", "none"] = "weights"
-    """How training evens the classes out: "weights", "undersample", "oversample" or "none"."""
+    method: Literal["none", "weights", "undersample", "oversample"] = "none"
+    """How training evens the classes out: "none", "weights", "undersample" or "oversample"."""

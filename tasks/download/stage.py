@@ -13,7 +13,6 @@ from clipmill.storage.atomic import commit, has_size
 from clipmill.storage.fingerprints import digest, digest_file
 from clipmill.storage.shards import Row
 from clipmill.storage.store import Store
-from clipmill.storage.views import Views
 from clipmill.tasks import progress
 from clipmill.tasks.download.overlap import overlap_notes
 from clipmill.tasks.errors import ClipError, InputError
@@ -70,7 +69,7 @@ class Download(ClipStage[Order]):
 
     def prepare(self, run: Run) -> None:
         """Stop when many clips that were present are gone, which is how a lost drive looks."""
-        record = Views(run.store).record(self.name)
+        record = run.views[self.name].record(self.name)
         before = record["state"]["keys"] if record else {}
         present = [origin for clip_id, origin in origins(run).items() if clip_id in before]
         gone = sum(not (o.path.exists() if o.path else o.url) for o in present)

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from clipmill.models.catalogue import MODELS
-from clipmill.tasks.section import Section, listed
+from clipmill.tasks.section import Name, Section, listed
 
 
 class Tuning(Section):
@@ -42,7 +42,7 @@ class Tuning(Section):
 
 
 class TrainSettings(Tuning):
-    models: Annotated[list[str], BeforeValidator(listed)] = ["vote", "lstm", "s2vt"]  # noqa: RUF012
+    models: Annotated[list[Name], BeforeValidator(listed)] = ["vote", "lstm", "s2vt"]  # noqa: RUF012
     """Any of vote, tfp, lstm, c3d (classifiers), mean-pool, s2vt (captioners) and multitask."""
     model: dict[str, Tuning] = Field(default_factory=dict)
     """Settings for one model alone, as in model.lstm.width = 256."""

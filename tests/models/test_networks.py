@@ -48,7 +48,8 @@ def test_captions_trained_together_lose_what_they_lose_alone(name):
         return functional.cross_entropy(network.output(states), words, reduction="sum")
 
     alone = [
-        loss(frames[o][None], torch.tensor([0]), t[None]) for o, t in zip(owners, targets, strict=True)
+        loss(frames[o][None], torch.tensor([0]), t[None])
+        for o, t in zip(owners, targets, strict=True)
     ]
     torch.testing.assert_close(loss(frames, owners, targets), sum(alone))
 

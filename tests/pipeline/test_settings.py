@@ -50,9 +50,13 @@ def test_commented_defaults_are_the_defaults(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_file_as_an_editor_saves_it(tmp_path, encoding):
-    text = '[Data]\r\nclips = "café.csv"\r\n[FRAMES]\r\nCount = "4"\r\n'
+    lines = ['Preset = "Paper"', 'device = "CPU"', "[Data]", 'clips = "café.csv"']
+    lines += ['split = "By-Source"', "[FRAMES]", 'Count = "4"', "[train]", 'models = "LSTM"']
+    text = "\r\n".join(lines)
     (tmp_path / "clipmill.toml").write_bytes(text.encode(encoding))
-    assert (load(tmp_path).data.clips[0].name, load(tmp_path).frames.count) == ("café.csv", 4)
+    clean = {"preset": "paper", "device": "cpu", "data.clips": ["café.csv"], "frames.count": 4}
+    clean |= {"data.split": "by-source", "train.models": ["lstm"]}
+    assert load(tmp_path) == settings_file.validate(tmp_path, clean)
 
 
 @pytest.mark.parametrize(
