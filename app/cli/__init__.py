@@ -1,5 +1,6 @@
 """The `clipmill` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -39,6 +40,8 @@ def before_any_command() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     try:
         app(prog_name="clipmill")
     except EXPLAINED as error:
