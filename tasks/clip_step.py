@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -165,7 +166,8 @@ def compute_batch(
 ) -> dict[str, Failure | None]:
     """Compute clips into new shards, and return by key why each failed, or None."""
     outcomes: dict[str, Failure | None] = {}
-    with Shards(store, stage.name).writer() as writer:
+    # On a stop the shard still closes, which keeps the finished clips.
+    with Shards(store, stage.name).writer() as writer, suppress(progress.StoppedError):
         for work, key, result in zip(
             batch, keys, stage.compute(batch, settings, store), strict=True
         ):
@@ -176,7 +178,6 @@ def compute_batch(
                 writer.add(entry, pa.table({"clip_id": [work.clip_id], **result.values}))
                 outcomes[key] = None
             progress.advance(stage.name)
-            if progress.is_stopping():
-                break  # the shard still closes, which keeps the finished clips
+            progress.check_stop()
     progress.check_stop()
     return outcomes

@@ -34,12 +34,8 @@ class StoppedError(Exception):
     """The run was cancelled, or another of its tasks failed."""
 
 
-def is_stopping() -> bool:
-    return stop.is_set() or not _wanted.get()()
-
-
 def check_stop() -> None:
-    if is_stopping():
+    if stop.is_set() or not _wanted.get()():
         raise StoppedError
 
 
