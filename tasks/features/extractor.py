@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from clipmill.models.hardware import fast_dtype
 from clipmill.models.vgg import Vgg16
 from clipmill.storage.fingerprints import signature
+from clipmill.tasks import progress
 from clipmill.tasks.device import choose_device
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.settings import FeatureSettings
@@ -32,6 +33,8 @@ class Extractor:
         self._network, self._device = network.to(device), device
         self._batch_size = batch_size
         self._turn = threading.Lock()
+        # A batch takes many seconds on a CPU, which a cancelled run must not sit out.
+        network.stem.register_forward_pre_hook(lambda *_: progress.check_stop())
 
     def extract(self, clips: Iterable[Pixels]) -> Iterator[Layers]:
         """Yield the features of each clip, holding one batch in memory at a time."""
