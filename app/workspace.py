@@ -89,7 +89,9 @@ class Workspace:
 
     def outdated(self, *stages: str) -> list[str]:
         """Name the stages, of these and those that they need, which a run would change."""
-        request = Request(self._request.store.workspace, stages, self._request.overrides, retry="none")
+        request = Request(
+            self._request.store.workspace, stages, self._request.overrides, retry="none"
+        )
         return [name for name, stage in plan(request).items() if not stage.current]
 
     def _warn_if_outdated(self, table: str) -> None:

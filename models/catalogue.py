@@ -19,7 +19,7 @@ class ModelSpec:
 
 
 _CLASSIFIERS, _CAPTIONERS = "clipmill.models.classifiers", "clipmill.models.captioners"
-_CAPTIONING = {"learning_rate": 3e-3, "batch_size": 16, "epochs": 5}
+_CAPTIONING = {"learning_rate": 3e-3, "batch_size": 16, "epochs": 10}
 
 MODELS = {
     "vote": ModelSpec(

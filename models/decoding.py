@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from clipmill.models.network import Captioner, Encoded
-from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN
+from clipmill.models.words import END, MAX_LENGTH, PAD, START, banned
 
 
 def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
@@ -25,7 +25,7 @@ def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
     for position in range(MAX_LENGTH):
         hidden, state = network.step(encoded.context[position][owner], words, state)
         choices = network.output(hidden).float().log_softmax(-1)  # [rows, vocabulary]
-        choices[:, [PAD, START, UNKNOWN] if position else [PAD, START, UNKNOWN, END]] = -torch.inf
+        choices[:, banned(position)] = -torch.inf
         choices[ended] = -torch.inf
         choices[ended, PAD] = 0
         scores, best = (scores.view(-1, 1) + choices).view(clips, -1).topk(beam)

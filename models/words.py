@@ -8,6 +8,16 @@ PAD, START, END, UNKNOWN = range(len(SPECIAL))
 MAX_LENGTH = 24  # words and the end mark; a longer caption is learned up to here
 
 
+def banned(position: int) -> list[int]:
+    """Return what a decoder may not emit. A caption has at least one word."""
+    return [PAD, START, UNKNOWN] if position else [PAD, START, UNKNOWN, END]
+
+
+def spoken(numbers: Iterable[int]) -> tuple[int, ...]:
+    """Return a decoder's words up to its end mark."""
+    return tuple(takewhile(lambda number: number not in (END, PAD), numbers))
+
+
 class Words:
     def __init__(self, words: Sequence[str]) -> None:
         self._words = [*SPECIAL, *words]
@@ -19,4 +29,4 @@ class Words:
         return [*numbers, END, *[PAD] * MAX_LENGTH][:MAX_LENGTH]
 
     def decode(self, numbers: Iterable[int]) -> str:
-        return " ".join(self._words[n] for n in takewhile(lambda n: n not in (END, PAD), numbers))
+        return " ".join(self._words[n] for n in spoken(numbers))

@@ -89,7 +89,7 @@ def _answer(
         card, reads = model.card, MODELS[model.card.name].reads
         if reads not in inputs:
             inputs |= next(load_extractor(settings.features, settings.device).extract([frames]))
-        probabilities, caption = next(model.predict([inputs[reads]], settings.evaluate.beam))
+        probabilities, caption = next(model.predict([inputs[reads]], settings.evaluate))
         if task == "caption":
             answer |= {"caption": caption, "captioner": card.name}
         elif probabilities is not None:

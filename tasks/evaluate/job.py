@@ -45,7 +45,7 @@ def evaluate_model(
     for split in ("validate", "test"):
         held_out = examples.within([split])
         clips = progress.track(held_out.clip_rows(), f"evaluate {job.name}", "clips")
-        answers = model.predict(read_inputs(job.name, clips), settings.beam)
+        answers = model.predict(read_inputs(job.name, clips), settings)
         predicted = dict(zip(held_out.clips["clip_id"], answers, strict=True))
         tasks = {
             "class": _classes(held_out, predicted, training),

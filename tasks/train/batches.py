@@ -11,7 +11,11 @@ from torch import Tensor
 
 from clipmill.models.words import MAX_LENGTH, PAD, Words
 from clipmill.tasks import progress
+from clipmill.tasks.train.agreement import agreement
 from clipmill.tasks.train.examples import Examples
+from clipmill.tasks.train.recipe import Recipe
+
+SHARPNESS = 3  # how strongly the draw favours captions that agree with their clip's others
 
 
 class Batch(NamedTuple):
@@ -39,11 +43,11 @@ class Batches:
         examples: Examples,
         inputs: NDArray[Any],
         words: Words,
-        size: int,
+        recipe: Recipe,
         device: torch.device,
     ) -> None:
         clips, lessons = examples.clips, examples.lessons()
-        self._inputs, self._size, self._device = inputs, size, device
+        self._inputs, self._size, self._device = inputs, recipe.batch_size, device
         self._classes = clips["class_id"].to_numpy().clip(min=0)
         self._weights = clips["weight"].to_numpy(np.float32)
         self._order = np.arange(len(clips))
@@ -56,24 +60,31 @@ class Batches:
         self._targets = np.array(targets, np.int64).reshape(-1, MAX_LENGTH)
         of_clip, none = lessons.groupby("clip_id").indices, np.empty(0, np.intp)
         self._captions = [of_clip.get(clip_id, none) for clip_id in clips["clip_id"]]
+        self._drawn = recipe.captions_per_clip
+        self._odds = np.ones(len(lessons))
+        if max(map(len, self._captions), default=0) > self._drawn:
+            self._odds = agreement(lessons) ** SHARPNESS + 1e-6
 
     def __len__(self) -> int:
         return -(-len(self._order) // self._size)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._cut(self._order)
+        return self._cut(self._order, torch.Generator().manual_seed(0))
 
     def word_counts(self, words: int) -> Tensor:
         return torch.from_numpy(np.bincount(self._targets[self._targets != PAD], minlength=words))
 
     def shuffled(self) -> Iterator[Batch]:
         """Draws on torch's random state."""
-        return self._cut(self._order[torch.randperm(len(self._order)).numpy()])
+        return self._cut(self._order[torch.randperm(len(self._order)).numpy()], None)
 
-    def _cut(self, order: NDArray[np.intp]) -> Iterator[Batch]:
+    def _cut(self, order: NDArray[np.intp], chance: torch.Generator | None) -> Iterator[Batch]:
+        # The first few to finish a race at these speeds are a weighted draw without replacement.
+        finish = torch.empty(len(self._odds)).exponential_(generator=chance).numpy() / self._odds
         for clips in np.array_split(order, len(self)):
             progress.check_stop()
             captions = [self._captions[clip] for clip in clips]
+            captions = [own[finish[own].argsort()[: self._drawn]] for own in captions]
             owners = np.arange(len(clips)).repeat([len(own) for own in captions])
             targets = self._targets[np.concatenate(captions)]
             longest = np.argsort((targets == PAD).sum(1), kind="stable")

@@ -36,7 +36,7 @@ def train_model(
         torch.manual_seed(recipe.seed)
         model = _untrained(run, name, inputs.shape[1:], examples.classes, recipe)
         training, validation = (
-            Batches(split, part, Words(model.card.words), recipe.batch_size, device)
+            Batches(split, part, Words(model.card.words), recipe, device)
             for split, part in zip(splits, np.split(inputs, [len(splits[0].clips)]), strict=True)
         )
         if start:

@@ -14,16 +14,18 @@ from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
 
 from clipmill.models.catalogue import MODELS, PIXELS
+from clipmill.models.consensus import consensus
 from clipmill.models.decoding import decode
 from clipmill.models.network import Captioner, Classifier, Network, Shape
 from clipmill.models.words import Words
 from clipmill.storage.shards import Row
 from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_features, read_frames
+from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
 
 SMALL_SIZE = 64
-PREDICTION_CLIPS = 32
+PREDICTION_CLIPS = 16
 
 
 def shrink(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -68,14 +70,16 @@ class Model:
         save_file(snapshot(self.network), folder / WEIGHTS_FILE)
         (folder / CARD_FILE).write_text(self.card.model_dump_json(), encoding="utf-8")
 
-    def predict(self, clips: Iterable[NDArray[Any]], beam: int) -> Iterator[Prediction]:
+    def predict(
+        self, clips: Iterable[NDArray[Any]], settings: EvaluateSettings
+    ) -> Iterator[Prediction]:
         clips = iter(clips)
         while batch := list(islice(clips, PREDICTION_CLIPS)):
             progress.check_stop()
-            yield from self._predict(torch.from_numpy(np.stack(batch)), beam)
+            yield from self._predict(torch.from_numpy(np.stack(batch)), settings)
 
     @torch.inference_mode()
-    def _predict(self, frames: torch.Tensor, beam: int) -> list[Prediction]:
+    def _predict(self, frames: torch.Tensor, settings: EvaluateSettings) -> list[Prediction]:
         # Always in float32, so that a clip's answer does not hang on its batch or its device.
         network = self.network.eval()
         encoded = network.encode(frames.to(next(network.parameters()).device))
@@ -84,7 +88,9 @@ class Model:
         if isinstance(network, Classifier) and self.card.classes:
             probabilities = network.probabilities(encoded).cpu().numpy()
         if isinstance(network, Captioner):
-            captions = map(Words(self.card.words).decode, decode(network, encoded, beam).tolist())
+            best, samples = decode(network, encoded, settings.beam), settings.samples
+            chosen = consensus(network, encoded, best, samples) if samples else best.tolist()
+            captions = map(Words(self.card.words).decode, chosen)
         return list(map(Prediction, probabilities, captions))
 
 

@@ -7,6 +7,7 @@ from clipmill.models.catalogue import MODELS
 from clipmill.tasks.train.settings import TrainSettings
 
 MIN_STEPS, MAX_EPOCHS = 400, 100  # a small dataset needs more passes to take enough steps
+CAPTIONING = ("embedding", "captions_per_clip", "max_words")  # these mean nothing to a classifier
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,14 @@ class Recipe:
     width: int = 512
     dropout: float = 0.5
     embedding: str = "frozen"
+    captions_per_clip: int = 8
     max_words: int = 5000
 
 
 def recipe_for(model: str, settings: TrainSettings, clips: int) -> Recipe:
     spec, chosen = MODELS[model], settings.chosen(model)
     if not spec.captions:
-        chosen = {
-            key: value for key, value in chosen.items() if key not in ("embedding", "max_words")
-        }
+        chosen = {key: value for key, value in chosen.items() if key not in CAPTIONING}
     recipe = Recipe(**spec.defaults | chosen)
     steps = math.ceil(clips / recipe.batch_size)
     epochs = chosen.get("epochs", max(recipe.epochs, min(MIN_STEPS // steps, MAX_EPOCHS)))

@@ -26,7 +26,7 @@ class Tuning(Section):
     patience: PositiveInt | None = None
     """Stop after this many epochs without a better validation loss."""
     batch_size: PositiveInt | None = None
-    """Clips in a step, each with all its captions."""
+    """Clips in a step, each with its captions."""
     learning_rate: PositiveFloat | None = None
     """AdamW's highest rate, which then falls along a cosine."""
     weight_decay: NonNegativeFloat | None = None
@@ -37,6 +37,8 @@ class Tuning(Section):
     """The share of activations dropped in training."""
     embedding: Literal["frozen", "tuned", "learned"] | None = None
     """A captioner's word vectors: GloVe "frozen" or "tuned", or "learned" from nothing."""
+    captions_per_clip: PositiveInt | None = None
+    """How many of a clip's captions an epoch draws, favouring those that agree with the rest."""
     max_words: PositiveInt | None = None
     """A captioner uses this many of the vocabulary's most frequent words."""
 

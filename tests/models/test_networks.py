@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.models.classifiers import Convolution
+from clipmill.models.consensus import TEMPERATURE, consensus, sample
 from clipmill.models.decoding import decode
 from clipmill.models.layers import Cell, Dropout, SummedCrossEntropy
 from clipmill.models.network import Shape
@@ -157,3 +158,26 @@ def test_cell_is_an_lstm():
     contexts = functional.linear(inputs, theirs.weight_ih_l0[order], bias[order])
     hidden = torch.stack([state[0] for state in ours.read(contexts.unbind())])
     torch.testing.assert_close(hidden, theirs(inputs)[0])
+
+
+@torch.no_grad()
+def test_samples_follow_the_models_probabilities():
+    network = build("s2vt", words=3).eval()
+    network.output.weight.zero_()
+    network.output.bias[-3:] = TEMPERATURE * torch.tensor([0.6, 0.3, 0.1]).log()
+    samples = sample(network, network.encode(torch.rand(1, FRAMES, 10)), 2000)[0]
+    shares = samples[:, 0].bincount()[UNKNOWN:] / 2000
+    torch.testing.assert_close(shares, torch.tensor([0, 0.6, 0.3, 0.1]), atol=0.04, rtol=0)
+
+
+@pytest.mark.parametrize("name", CAPTIONERS)
+@torch.no_grad()
+def test_consensus_overrules_an_odd_caption_in_any_batch(name):
+    network, frames = build(name, words=50).eval(), torch.rand(3, FRAMES, 10)
+    network.output.weight *= 10
+    network.output.bias[[UNKNOWN, 4]] = torch.tensor([50.0, -50])
+    odd = torch.tensor([[4, 4, END]] * 3)
+    together = consensus(network, network.encode(frames), odd, 16)
+    alone = [consensus(network, network.encode(clip[None]), odd[:1], 16)[0] for clip in frames]
+    assert together == alone
+    assert all(min(caption) > 4 for caption in together)

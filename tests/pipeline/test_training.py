@@ -8,13 +8,16 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from clipmill.models.catalogue import MODELS
-from clipmill.models.words import SPECIAL
+from clipmill.models.words import SPECIAL, Words
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
 from clipmill.tasks import progress
 from clipmill.tasks.train import loop
-from support.project import COLOURS
+from clipmill.tasks.train.batches import Batches
+from clipmill.tasks.train.examples import Examples
+from clipmill.tasks.train.recipe import Recipe
+from support.project import COLOURS, WORDS
 
 
 def weights(project, job):
@@ -174,3 +177,14 @@ def test_training_stops_early_and_keeps_the_best_epoch(built):
     history = built.open().table("history")
     assert list(history["kept"]) == [True, False, False]
     assert history["validate_loss"].is_monotonic_increasing
+
+
+def test_epochs_draw_the_captions_that_agree():
+    texts = ["a red box moves", "a red box slides", "the red box", "blue is", "moves", "is blue"]
+    captions = pd.DataFrame({"clip_id": list("aaaabb"), "text": texts, "english": True})
+    clips = pd.DataFrame({"clip_id": ["a", "b"], "class_id": -1, "weight": 0.0, "copies": 0})
+    words, recipe = Words(WORDS), Recipe(captions_per_clip=3)
+    batches = Batches(Examples(clips, captions, [], {}), np.zeros((2, 1)), words, recipe, "cpu")
+    torch.manual_seed(0)
+    (batch,) = batches.shuffled()
+    assert set(map(words.decode, batch.targets.tolist())) == set(texts) - {"blue is"}
