@@ -17,6 +17,7 @@ from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.errors import BusyError, WorkspaceError
 
 FORMAT = 1
+OUTPUTS = ("store", "tables", "trials", "sweeps", "report.html")
 
 
 def now() -> str:
@@ -50,6 +51,18 @@ class Store:
     def _format_record(self) -> Path:
         return self.root / "format.json"
 
+    def check_vacant(self) -> None:
+        """Refuse a folder in which a first run would write over the user's own files."""
+        has_run = self._format_record.exists() or (self.root / "lock").exists()
+        if has_run or (self.workspace / "tables" / "clips").is_symlink():  # its store was deleted
+            return
+        for path in (self.workspace / name for name in OUTPUTS):
+            if path.is_file() or (path.is_dir() and any(path.iterdir())):
+                raise WorkspaceError(
+                    f"clipmill would write to {path}, which holds something else. "
+                    "Move it, or give the workspace a folder of its own."
+                )
+
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """Yield an empty folder on the store's file system, which is removed afterwards."""
@@ -63,6 +76,7 @@ class Store:
         self, purpose: str, timeout_seconds: float, on_wait: Callable[[str], None]
     ) -> Iterator[None]:
         """Become the only writer. The system frees the lock when its process dies."""
+        self.check_vacant()
         self.root.mkdir(exist_ok=True)
         lock, holder_record = FileLock(self.root / "lock"), self.root / "holder.json"
         try:

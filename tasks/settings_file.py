@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from clipmill.storage.atomic import replacing
+from clipmill.storage.store import Store
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.files import decode, read_bytes
 from clipmill.tasks.section import Section
@@ -135,6 +136,7 @@ def write(workspace: Path, chosen: Mapping[str, Any]) -> Path:
     """Write a clipmill.toml that sets the chosen values and shows the others as comments."""
     chosen = {key.lower(): value for key, value in chosen.items()}
     settings = validate(workspace, chosen)
+    Store(workspace).check_vacant()
     lines = ["# Every run reads this file afresh. Relative paths count from its folder.", ""]
 
     def describe(section: BaseModel, prefix: str) -> None:

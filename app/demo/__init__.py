@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from clipmill.demo.dataset import write_dataset, write_list
+from clipmill.storage.store import Store
 from clipmill.tasks import settings_file
 from clipmill.tasks.errors import InputError
 
@@ -36,6 +37,7 @@ def served_demo(workspace: Path) -> Iterator[None]:
     """Make the demo's workspace unless it is there, and serve its videos during the block."""
     data, port_file = workspace / DATA, workspace / DATA / "port"
     if not (workspace / settings_file.FILE_NAME).exists():
+        Store(workspace).check_vacant()
         write_dataset(data)
         settings_file.write(workspace, SETTINGS)
     elif not data.is_dir():

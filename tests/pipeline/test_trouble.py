@@ -140,6 +140,21 @@ def test_damaged_checkpoint_is_repaired(built, finished, harm, pattern):
     built.assert_same_tables(finished)
 
 
+@pytest.mark.parametrize("name", ["report.html", "tables/clips/mine.csv", "store/scratch/mine.txt"])
+def test_users_files_in_the_workspace_are_never_written_over(fresh, name):
+    (fresh.workspace / name).parent.mkdir(parents=True, exist_ok=True)
+    (fresh.workspace / name).write_text("mine")
+    for use in fresh.configure, fresh.run:
+        with pytest.raises(WorkspaceError, match="holds something else"):
+            use()
+    assert (fresh.workspace / name).read_text() == "mine"
+
+
+def test_deleting_the_store_starts_afresh(built):
+    shutil.rmtree(built.workspace / "store")
+    assert built.update("frames")["frames"] == 10
+
+
 def test_newer_format_is_refused_untouched(built):
     (built.workspace / "store" / "format.json").write_text(json.dumps({"format": 99}))
     before = snapshot(built.workspace)
