@@ -51,18 +51,19 @@ class MeanPool(Reader):
 
 
 class S2vt(Reader):
-    """The first LSTM reads frames, then padding; the second reads padding, then words."""
+    """The first LSTM reads frames, then their mean; the second reads padding, then words."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.encoder = nn.LSTM(shape.width, shape.width, batch_first=True)
-        # An open forget gate lets the clip outlast the padding from the first step of training.
-        nn.init.constant_(self.encoder.get_parameter("bias_hh_l0").chunk(4)[1], 2)
 
     def encode(self, frames: Tensor) -> Encoded:
         count = frames.shape[1]
-        padded = functional.pad(self.project(frames), (0, 0, 0, MAX_LENGTH))
-        steps = self.encoder(padded)[0]
+        projected = self.project(frames)
+        # With zeros as the padding frame, the clip fades from memory as the caption goes on.
+        padding = projected.mean(1, keepdim=True).expand(-1, MAX_LENGTH, -1)
+        padded = torch.cat([projected, padding], dim=1)
+        steps = self.encoder(padded)[0] + padded
         context = self.context(steps).unbind(1)
         state = self.decoder.read(context[:count])[-1]  # the padding word is all zeros
         return Encoded(steps[:, :count], state, context[count:])
