@@ -16,7 +16,7 @@ lint: .venv/installed
 	rm -rf build
 	$(BIN)/pip install --quiet --no-deps --target build/installed .
 	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p clipmill
-	cd build/installed && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/installed && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 	rm -rf build
 
 .venv/installed: pyproject.toml
