@@ -114,7 +114,7 @@ class Workspace:
     def _row(self, stage: str, clip_id: str) -> Row:
         rows = self._rows(stage)
         if clip_id not in rows:
-            raise KeyError(f"{clip_id!r} has no {stage}. If it is listed, see the failures table.")
+            raise KeyError(f"{clip_id!r} has no {stage}: see the clips and failures tables.")
         return rows[clip_id]
 
 

@@ -43,7 +43,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a folder of video clips")
     parser.add_argument("--frames", type=int, default=15)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--workspace", type=Path, help="build the workspace here, and keep it")
+    parser.add_argument(
+        "--workspace", type=Path, help="keep it here; may be a new one of these clips"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         compare(options, options.workspace or Path(scratch, "workspace"), Path(scratch))
@@ -51,7 +53,8 @@ def main() -> None:
 
 def compare(options: argparse.Namespace, path: Path, scratch: Path) -> None:
     settings = f"--set=frames.count={options.frames}", f"--set=device={options.device}"
-    clipmill("init", path, "--clips", options.folder, *settings)
+    if not (path / "clipmill.toml").exists():
+        clipmill("init", path, "--clips", options.folder, *settings)
     started = time.perf_counter()
     stages = json.loads(clipmill("run", path, "features", "--json"))["stages"]
     ours = time.perf_counter() - started

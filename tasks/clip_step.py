@@ -70,12 +70,12 @@ class ClipStep(Step):
             return "forced"
         if key in self._failed:
             return "failed before"
-        before = self.published.get("keys", {}).get(clip_id)
+        before = self.previous.get("keys", {}).get(clip_id)
         if before is None:
             return "new"
         if before == key:
             return "checkpoint missing"
-        reason = changed_inputs(self.published["inputs"], self._inputs)
+        reason = changed_inputs(self.previous["inputs"], self._inputs)
         return reason or f"{self._stage.subject} changed"
 
     def reasons(self) -> Counter[str]:

@@ -53,7 +53,7 @@ class JobStep(Step):
     def _reason(self, name: str) -> str:
         if self.forced:
             return "forced"
-        before = self.published.get("inputs", {}).get(name)
+        before = self.previous.get("inputs", {}).get(name)
         if before is None:
             return "new"
         return changed_inputs(before, self._inputs[name]) or "checkpoint missing"

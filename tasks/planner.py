@@ -65,7 +65,7 @@ def plan_each(request: Request) -> Iterator[tuple[str, StagePlan]]:
 def _cost(step: Step) -> Cost:
     """Estimate one unit from the workspace's own runs, or else take the stage's guess."""
     store, name = step.run.store, step.stage.name
-    seconds, size = step.stage.cost(step.run.settings)
+    seconds, size = step.stage.cost(step.run)
     past = [run["stages"].get(name) for run in islice(store.history(), RECENT_RUNS)]
     if timed := [counts for counts in past if counts and counts["computed"]]:
         seconds = sum(c["seconds"] for c in timed) / sum(c["computed"] for c in timed)

@@ -48,8 +48,10 @@ def _load(request: Request, names: Sequence[str]) -> dict[str, Model]:
     published = Published(request)
     keys = published.record("train")["state"]["keys"]
     trained = [name for name in keys if name in MODELS]
-    if not trained or any(name not in trained for name in names):
-        raise InputError(f"The trained models are: {', '.join(trained) or 'none'}.")
+    if not trained:
+        raise InputError("The last run trained no model. That needs labels or captions.")
+    if unknown := [name for name in names if name not in trained]:
+        raise InputError(f"There is no trained model {unknown[0]!r}, only {', '.join(trained)}.")
     bundles, device = Bundles(request.store, "train"), choose_device(request.settings.device)
     scores = {}
     if published.has("metrics"):

@@ -45,7 +45,7 @@ class Stage(ABC):
         """Return what the user should hear about the finished stage."""
         return []
 
-    def cost(self, settings: Settings) -> Cost:
+    def cost(self, run: Run) -> Cost:
         return Cost(2, 10**6)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from clipmill.storage.views import Views
 from clipmill.tasks.request import Request
 from clipmill.tasks.run import Run
 from clipmill.tasks.stage import Stage
@@ -42,6 +43,12 @@ class Step(ABC):
         """The `state` with which the stage was last published."""
         record = self.views.record(self.stage.name)
         return record["state"] if record else {}
+
+    @cached_property
+    def previous(self) -> dict[str, Any]:
+        """The state that explains what has changed. A new trial compares with the workspace's."""
+        record = None if self.published else Views(self.run.store).record(self.stage.name)
+        return record["state"] if record else self.published
 
     def is_current(self) -> bool:
         return not self.reasons() and self.state() == self.published

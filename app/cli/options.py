@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 WorkspacePath = Annotated[Path, Argument(metavar="WS", help="The workspace folder.")]
 Stages = Annotated[
-    list[str] | None, Argument(metavar="[STAGE]...", help="Only these stages, and what they need.")
+    list[str] | None, Argument(metavar="STAGE", help="Only these stages, and what they need.")
 ]
 Sets = Annotated[
     list[str] | None,

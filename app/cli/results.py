@@ -11,7 +11,7 @@ from clipmill.cli.options import Json, Sets, WorkspacePath, overrides
 
 def predict(
     workspace: WorkspacePath,
-    videos: Annotated[list[str], Argument(metavar="VIDEO...", help="Files or links.")],
+    videos: Annotated[list[str], Argument(metavar="VIDEO", help="Files or links.")],
     model: Annotated[
         list[str] | None,
         Option(help="Use this model, not the best on validation. May be repeated."),

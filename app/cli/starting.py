@@ -28,7 +28,10 @@ def init(
 
     workspace = workspace.expanduser()
     if (existing := workspace / settings_file.FILE_NAME).exists():
-        raise InputError(f"{existing} exists already. Edit it, or choose another folder.")
+        raise InputError(
+            f"{existing} exists already. Edit its [data] section, where paths count from "
+            f"{workspace}, or choose another folder."
+        )
     for path in filter(None, (*clips, captions, videos)):
         if not path.expanduser().exists():
             raise InputError(f"There is no file or folder {path}.")

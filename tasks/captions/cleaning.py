@@ -39,7 +39,7 @@ def clean(captions: pd.DataFrame, *, spell: bool, overrides: Mapping[str, str]) 
     fixes = Overrides(overrides)
     rows = [_read(raw, fixes) for raw in captions["raw"].fillna("").tolist()]
     clip_ids = captions["clip_id"].tolist()
-    if spell:
+    if spell and rows:
         _spell(rows, list(zip(clip_ids, captions["split"].tolist(), strict=True)))
     changes = [
         (caption_id, clip_id, *change)

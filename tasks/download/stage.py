@@ -68,7 +68,7 @@ class Download(ClipStage[Order]):
     spreads = False  # each process paces itself, so many would flood a host
 
     def prepare(self, run: Run) -> None:
-        """Stop when many clips that were present are gone, which is how a lost drive looks."""
+        """Stop when many listed clips that were present are gone, as with a lost drive."""
         record = run.views[self.name].record(self.name)
         before = record["state"]["keys"] if record else {}
         present = [origin for clip_id, origin in origins(run).items() if clip_id in before]
@@ -78,6 +78,11 @@ class Download(ClipStage[Order]):
                 f"{gone:,} of the {len(present):,} listed clips that were present have vanished. "
                 "If a drive is not mounted, mount it and run again: nothing was changed. "
                 "If they are gone for good, run with --set download.max_vanished=1."
+            )
+        if unlisted := len(before) - len(present):
+            run.notes.append(
+                f"{unlisted:,} of the last run's {len(before):,} clips are no longer listed under "
+                "their ids. Their checkpoints are kept."
             )
 
     def inputs(self, run: Run) -> dict[str, Any]:
@@ -146,8 +151,9 @@ class Download(ClipStage[Order]):
     def notes(self, run: Run) -> list[str]:
         return overlap_notes(run)
 
-    def cost(self, settings: Settings) -> Cost:
-        return Cost(0.01, 500) if settings.data.videos else Cost(2, 700_000)
+    def cost(self, run: Run) -> Cost:
+        links = any(origin.url and not origin.path for origin in origins(run).values())
+        return Cost(2, 700_000) if links else Cost(0.01, 500)
 
 
 def _url(work: Work[Order]) -> str:

@@ -6,7 +6,6 @@ from clipmill.models.catalogue import MODELS
 from clipmill.storage.fingerprints import digest, digest_table
 from clipmill.tasks.evaluate.meteor import meteor_available
 from clipmill.tasks.run import Run
-from clipmill.tasks.settings import Settings
 from clipmill.tasks.stage import Cost, Job, JobStage
 from clipmill.tasks.train.examples import Examples, examples_for
 from clipmill.tasks.train.stage import trainable
@@ -61,5 +60,5 @@ class Evaluate(JobStage):
         examples = _examples(run, job.name)
         evaluate_model(run, job, examples, _listed(run, examples))
 
-    def cost(self, settings: Settings) -> Cost:
+    def cost(self, run: Run) -> Cost:
         return Cost(5, 10**5)

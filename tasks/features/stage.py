@@ -59,5 +59,5 @@ class Features(ClipStage[Row]):
             columns = {name: as_list(values) for name, values in layers.items()}
             yield Result(columns, digest_bytes(layers["fc7"].data))
 
-    def cost(self, settings: Settings) -> Cost:
-        return Cost(settings.frames.count / 28, 15_000 * settings.frames.count)
+    def cost(self, run: Run) -> Cost:
+        return Cost(run.settings.frames.count / 28, 15_000 * run.settings.frames.count)

@@ -54,8 +54,8 @@ class Frames(ClipStage[Video]):
                 outcome = ClipError("the file changed while it was being read", permanent=False)
             yield outcome
 
-    def cost(self, settings: Settings) -> Cost:
-        return Cost(0.05, 2 * settings.frames.count * settings.frames.size**2)
+    def cost(self, run: Run) -> Cost:
+        return Cost(0.05, 2 * run.settings.frames.count * run.settings.frames.size**2)
 
 
 def _sample(video: Video, size: int) -> Result | ClipError:

@@ -122,8 +122,8 @@ def _check_splits(clips: list[Clip], notes: list[str]) -> None:
     filled = {clip.split for clip in clips if clip.path or not local}
     if empty := [split for split in ("train", "validate", "test") if split not in filled]:
         notes.append(
-            f"No clip is in the {' or '.join(empty)} split. "
-            'Add clips, or choose another data.split, such as "by-source".'
+            f"No clip is in the {' or '.join(empty)} split. Add clips, or assign the splits "
+            'yourself. data.split = "by-source" ignores those that a list gives.'
         )
 
 

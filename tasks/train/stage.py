@@ -6,13 +6,16 @@ from typing import Any
 from clipmill.models.catalogue import MODELS
 from clipmill.storage.fingerprints import digest_table
 from clipmill.tasks.run import PendingError, Run
-from clipmill.tasks.settings import Settings
 from clipmill.tasks.stage import Cost, Job, JobStage
 from clipmill.tasks.train.examples import Examples, examples_for
 from clipmill.tasks.train.recipe import Recipe, recipe_for
 
 PRETRAIN = "-pretrain"
 WEIGHTS_FILE, CARD_FILE = "model.safetensors", "model.json"
+NEEDS = {
+    False: "A classifier needs usable training clips of at least two classes.",
+    True: "A captioner needs training clips with captions (data.captions) that have vectors.",
+}
 
 
 def trainable(run: Run, *, pretrain: bool = False) -> list[str]:
@@ -81,13 +84,16 @@ class Train(JobStage):
         train_model(run, job, *_lesson(run, job.name), weights)
 
     def notes(self, run: Run) -> list[str]:
-        skipped = [model for model in run.settings.train.models if model not in trainable(run)]
-        if not skipped:
-            return []
-        return [
-            f"Not trained: {', '.join(skipped)}. Among the usable training clips, a classifier "
-            "needs two classes, and a captioner needs captions with words in vocabulary.vectors."
-        ]
+        notes, trained = [], trainable(run)
+        for captions, need in NEEDS.items():
+            asked = (m for m in run.settings.train.models if MODELS[m].captions == captions)
+            if skipped := [model for model in asked if model not in trained]:
+                notes.append(f"Not trained: {', '.join(skipped)}. {need}")
+        if blind := [
+            m for m in trained if "validate" not in set(_lesson(run, m)[1].clips["split"])
+        ]:
+            notes.append(f"No usable clip validates {', '.join(blind)}, so the last epoch is kept.")
+        return notes
 
-    def cost(self, settings: Settings) -> Cost:
+    def cost(self, run: Run) -> Cost:
         return Cost(120, 50 * 10**6)

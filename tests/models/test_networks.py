@@ -94,8 +94,9 @@ def motions(count, size, channels):
 def test_order_aware_models_tell_a_motion_from_its_reverse(name, accuracy):
     size = 16 if MODELS[name].reads == PIXELS else 7
     network = build(name, (size, size, 3))
+    network.calibrate([motions(10, size, 3)[0]])
     optimiser = torch.optim.Adam(network.parameters(), 1e-3 if name == "c3d" else 1e-2, fused=True)
-    for _ in range(25):
+    for _ in range(25 if name == "c3d" else 100):
         frames, classes = motions(4, size, 3)
         optimiser.zero_grad()
         functional.nll_loss(

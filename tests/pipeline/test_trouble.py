@@ -113,6 +113,14 @@ def test_vanished_folder_stops_the_run_and_costs_nothing_when_it_returns(built, 
     assert built.update() == {}
 
 
+def test_run_says_when_clips_left_the_list_or_none_validates(built):
+    built.write("clips", built.read("clips").query("clip_id != 'c6'"))
+    built.video("c7").write_bytes(b"")
+    *_, left, blind = built.run("train").notes
+    assert left.startswith("1 of the last run's 10 clips are no longer listed")
+    assert blind.startswith("No usable clip validates vote, s2vt")
+
+
 def test_no_usable_clip_stops_before_publishing(built):
     for clip_id in built.read("clips")["clip_id"]:
         built.video(clip_id).write_bytes(b"")
