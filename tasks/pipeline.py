@@ -82,7 +82,7 @@ class Pipeline:
     def __init__(self, request: Request, executor: Executor, cluster: Executor) -> None:
         self._request, self._executor, self._cluster = request, executor, cluster
         self._run = Run(request)
-        self.summary = Summary(notes=self._run.notes)
+        self.summary = Summary()
 
     def advance(self, stage: Stage) -> None:
         summary = self.summary
@@ -115,6 +115,7 @@ class Pipeline:
         if not (self._is_empty(stage.name) and self.summary.waiting):
             step.publish()
             run.notes += stage.notes(run)
+        self.summary.notes = run.news + run.notes
         if stage.name in run.clip_outputs:
             self._publish_failures()
         if isinstance(stage, JobStage):

@@ -54,7 +54,8 @@ class Run:
         self.hashes = FileHashes(store.root / "hashes.json")
         self.clip_outputs: dict[str, ClipOutput] = {}
         self.job_outputs: dict[str, JobOutput] = {}
-        self.notes: list[str] = []
+        self.news: list[str] = []  # about this run alone, so not for the report
+        self.notes: list[str] = []  # about the data and the results
         self._remembered: dict[object, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:

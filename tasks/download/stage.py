@@ -80,7 +80,7 @@ class Download(ClipStage[Order]):
                 "If they are gone for good, run with --set download.max_vanished=1."
             )
         if unlisted := len(before) - len(present):
-            run.notes.append(
+            run.news.append(
                 f"{unlisted:,} of the last run's {len(before):,} clips are no longer listed under "
                 "their ids. Their checkpoints are kept."
             )

@@ -116,7 +116,7 @@ def test_vanished_folder_stops_the_run_and_costs_nothing_when_it_returns(built, 
 def test_run_says_when_clips_left_the_list_or_none_validates(built):
     built.write("clips", built.read("clips").query("clip_id != 'c6'"))
     built.video("c7").write_bytes(b"")
-    *_, left, blind = built.run("train").notes
+    left, *_, blind = built.run("train").notes
     assert left.startswith("1 of the last run's 10 clips are no longer listed")
     assert blind.startswith("No usable clip validates vote, s2vt")
 
