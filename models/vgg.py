@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import vgg16
 
+from clipmill.models.cores import on_each_core
+from clipmill.models.packed import pack
+
 SIZE = 224
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-CPU_FRAMES = 2  # through the convolutions at once, so that activations stay in the cache
 DENSE_ROWS = 32  # see `forward`
 TIMM_NAMES = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3"}
 
@@ -18,7 +20,9 @@ class Vgg16(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
+    def __init__(
+        self, weights: Mapping[str, Tensor], dtype: torch.dtype, device: torch.device
+    ) -> None:
         """Take weights under torchvision's names or timm's."""
         super().__init__()
         with torch.device("meta"):
@@ -35,13 +39,15 @@ class Vgg16(nn.Module):
         self.dtype = dtype
         self.register_buffer("mean", 255 * torch.tensor(MEAN).view(3, 1, 1))
         self.register_buffer("deviation", 255 * torch.tensor(DEVIATION).view(3, 1, 1))
-        self.to(memory_format=torch.channels_last).eval().requires_grad_(False)
+        self.to(device).to(memory_format=torch.channels_last).eval().requires_grad_(False)
+        if device.type == "cpu" and dtype == torch.bfloat16:
+            self.stem, self.convolutions = pack(self.stem, SIZE), pack(self.convolutions, SIZE)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """Turn uint8 [frames, height, width, 3] into float16 activations for each frame."""
         frames = len(pixels)
-        parts = pixels.split(frames if pixels.is_cuda else CPU_FRAMES)
-        pool5 = torch.cat([self._convolve(part) for part in parts])  # [frames, 512, 7, 7]
+        parts = [pixels] if pixels.is_cuda else pixels.split(1)  # one frame stays in a core's cache
+        pool5 = torch.cat(on_each_core(self._convolve, parts))  # [frames, 512, 7, 7]
         # Few rows take another kernel, which rounds differently. Padding keeps a frame's
         # features the same whatever it is extracted with.
         rows = functional.pad(pool5.flatten(1), (0, 0, 0, -frames % DENSE_ROWS))

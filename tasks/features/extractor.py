@@ -30,7 +30,7 @@ class Extractor:
     """Threads may share one: they read and write side by side, and take turns on the device."""
 
     def __init__(self, network: Vgg16, device: torch.device, batch_size: int) -> None:
-        self._network, self._device = network.to(device), device
+        self._network, self._device = network, device
         self._batch_size = batch_size
         self._turn = threading.Lock()
         # A batch takes many seconds on a CPU, which a cancelled run must not sit out.
@@ -93,7 +93,7 @@ def _load(path: Path, _version: str, settings: FeatureSettings, device: torch.de
             weights = load_file(path)
         else:
             weights = torch.load(path, map_location="cpu", weights_only=True)
-        network = Vgg16(weights, dtype)
+        network = Vgg16(weights, dtype, device)
     except (SafetensorError, pickle.UnpicklingError, EOFError, KeyError, RuntimeError) as error:
         raise InputError(
             f"features.weights: {path} does not hold VGG16's weights, torchvision's or timm's."

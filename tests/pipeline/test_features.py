@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,7 +52,7 @@ def test_features_do_not_depend_on_the_batch(finished):
 
 
 def test_repeated_picture_is_computed_once_and_the_batch_halves_without_memory(finished):
-    network, sizes = Vgg16(load_file(VGG16.fetch()), torch.float32), []
+    network, sizes = Vgg16(load_file(VGG16.fetch()), torch.float32, torch.device("cpu")), []
 
     def small_memory(_, inputs):
         if len(inputs[0]) > 1:
@@ -77,3 +79,10 @@ def test_batches_and_dataset_give_the_stored_features(finished):
     assert np.array_equal(batch["features"][1], workspace.features("c9"))
     captions = {item["caption"] for item in workspace.dataset("test", captions=True)}
     assert captions == {"a red box moves", "a blue box moves", "the box is red", "the box is blue"}
+
+
+def test_extraction_leaves_later_threads_all_their_cores(finished):
+    cores = torch.get_num_threads()
+    extract(finished.open().frames("c0"))
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == cores
