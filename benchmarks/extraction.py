@@ -42,6 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of video clips")
     parser.add_argument("--frames", type=int, default=15)
+    parser.add_argument("--batch-size", type=int, help="the baseline's, in place of its best")
     parser.add_argument("--device", default="auto")
     parser.add_argument(
         "--workspace", type=Path, help="keep it here; may be a new one of these clips"
@@ -62,7 +63,7 @@ def compare(options: argparse.Namespace, path: Path, scratch: Path) -> None:
     workspace, network = Workspace(path), PlainVgg(choose_device(options.device))
     clips = workspace.table("clips").set_index("clip_id")["path"]
     clips = clips.drop(workspace.table("failures")["clip_id"])
-    size = best_batch_size(network, workspace.frames(clips.index[0]))
+    size = options.batch_size or best_batch_size(network, workspace.frames(clips.index[0]))
     theirs = network_seconds = 0.0
     distinct, cosines = 0, {"pool5": [], "fc7": []}
     for clip_id, file in clips.items():
