@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clipmill.models.catalogue import LAYERS
+from clipmill.models.catalogue import EMBEDDING
 from clipmill.storage.shards import Row
 from clipmill.tasks.arrays import read_features, read_frames
 from clipmill.tasks.errors import InputError
+from clipmill.tasks.features.stage import stored_layers
 from clipmill.tasks.planner import plan
 from clipmill.tasks.published import OWNERS, Published
 from clipmill.tasks.request import FAILURES, Request
@@ -40,6 +41,7 @@ class Workspace:
         self._request = Request(Path(path), overrides=overrides)
         self._published = Published(self._request)
         self._checked: set[str] = set()
+        self._stored_layers: dict[str, list[str]] = {}
         self._indexes: dict[str, tuple[int, dict[str, Row]]] = {}
 
     def table(self, name: str) -> pd.DataFrame:
@@ -58,34 +60,51 @@ class Workspace:
         """Return a clip's RGB frames as [frames, size, size, 3]."""
         return next(read_frames([self._row("frames", clip_id)])).copy()
 
-    def features(self, clip_id: str, layer: str = "fc7") -> NDArray[np.float16]:
-        """Return [frames, 4096] for "fc7", or [frames, 7, 7, 512] for "pool5"."""
-        return next(read_features([self._row("features", clip_id)], _known(layer))).copy()
+    def features(self, clip_id: str, layer: str = EMBEDDING) -> NDArray[np.float16]:
+        """Return [frames, 4096] for "fc7", or [frames, 7, 7, 512] for "pool5".
+
+        A timm backbone's layer has its name. The default is each backbone's last, side by side.
+        """
+        return next(read_features([self._row("features", clip_id)], self._layers(layer))).copy()
 
     def batches(
-        self, layer: str = "fc7", size: int = 64
+        self, layer: str = EMBEDDING, size: int = 64
     ) -> Iterator[tuple[list[str], NDArray[np.float16]]]:
         """Yield all clips in id order, as ids with [clips, frames, ...], at most `size` at once."""
         rows = self._rows("features")
-        clips = zip(rows, read_features(rows.values(), _known(layer)), strict=True)
+        clips = zip(rows, read_features(rows.values(), self._layers(layer)), strict=True)
         for _, alike in groupby(clips, lambda clip: len(clip[1])):  # images have one frame
             while batch := dict(islice(alike, size)):
                 yield list(batch), np.stack(list(batch.values()))
 
-    def dataset(self, split: str, layer: str = "fc7", *, captions: bool = False) -> "ClipDataset":
+    def dataset(
+        self, split: str, layer: str = EMBEDDING, *, captions: bool = False
+    ) -> "ClipDataset":
         """Return a torch Dataset with an item for each clip of a split, or for each caption."""
         from clipmill.tasks.train.dataset import ClipDataset
 
         texts = self.table("captions") if captions else None
-        return ClipDataset(self.table("clips"), split, self._rows("features"), _known(layer), texts)
+        return ClipDataset(
+            self.table("clips"), split, self._rows("features"), self._layers(layer), texts
+        )
 
     def predict(
         self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
     ) -> list[dict[str, Any]]:
         """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
-        from clipmill.tasks.predict import predict
+        from clipmill.tasks.predict.trained import trained_predictor
 
-        return list(predict(self._request, [os.fspath(video) for video in videos], models))
+        return trained_predictor(self._request, models).predict(*videos)
+
+    def export(self, folder: str | os.PathLike[str], models: Sequence[str] = ()) -> list[str]:
+        """Write the models that `predict` uses into a new folder, and return their names."""
+        from clipmill.tasks.predict.exported import export
+        from clipmill.tasks.predict.trained import trained_predictor
+
+        predictor = trained_predictor(self._request, models)
+        export(predictor, Path(folder).expanduser())
+        self._warn_if_outdated("history")
+        return list(predictor.folders)
 
     def outdated(self, *stages: str) -> list[str]:
         """Name the stages, of these and those that they need, which a run would change."""
@@ -108,6 +127,8 @@ class Workspace:
         version = record.stat().st_mtime_ns if record.exists() else 0
         if stage not in self._indexes or self._indexes[stage][0] != version:
             self._indexes[stage] = version, self._published.rows(stage)
+            if stage == "features":
+                self._stored_layers = stored_layers(self._published.record(stage))
             self._warn_if_outdated(stage)
         return self._indexes[stage][1]
 
@@ -117,8 +138,10 @@ class Workspace:
             raise KeyError(f"{clip_id!r} has no {stage}: see the clips and failures tables.")
         return rows[clip_id]
 
-
-def _known(layer: str) -> str:
-    if layer not in LAYERS:
-        raise InputError(f"There is no layer {layer!r}. The layers are {', '.join(LAYERS)}.")
-    return layer
+    def _layers(self, name: str) -> list[str]:
+        """Go by the published backbones, which the settings may have moved on from."""
+        self._rows("features")
+        stored = self._stored_layers
+        if name not in stored:
+            raise InputError(f"There is no layer {name!r}. The layers are {', '.join(stored)}.")
+        return stored[name]

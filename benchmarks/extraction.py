@@ -1,98 +1,79 @@
-"""Time `clipmill run` from video files to features beside eager float32 VGG16, and compare them.
+"""Whole commands from video files to features, beside the baseline's, and how alike they are.
 
-The baseline decodes with clipmill's sampler, so that both sides see the same frames, and is spared
-its start-up. It runs torchvision's VGG16 at its best batch size and saves each clip's arrays.
+The baseline decodes with clipmill's sampler, so that both sides see the same frames.
 """
 
-import argparse
-import json
-import subprocess
-import sys
-import tempfile
-import time
+import os
 from pathlib import Path
 
 import numpy as np
-import torch
-from plain_vgg import PlainVgg
+from timing import clipmill, python, seconds, videos
 
-from clipmill import Workspace
-from clipmill.tasks.device import choose_device
-from clipmill.tasks.frames.sampling import sample
-
-BATCH_SIZES = (1, 2, 4, 8, 16)
+FRAMES = 15
+OPERATIONS = 30.9e9  # of VGG16 up to fc7, for one frame, with plain convolutions
 
 
-def clipmill(*arguments: object) -> str:
-    command = [sys.executable, "-m", "clipmill", *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def best_batch_size(network: PlainVgg, frames: np.ndarray) -> int:
-    def seconds(size: int) -> float:
-        started = time.perf_counter()
-        network(frames, size)
-        return time.perf_counter() - started
-
-    network(frames[:1])
-    return min(BATCH_SIZES, key=seconds)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="a folder of video clips")
-    parser.add_argument("--frames", type=int, default=15)
-    parser.add_argument("--batch-size", type=int, help="the baseline's, in place of its best")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument(
-        "--workspace", type=Path, help="keep it here; may be a new one of these clips"
-    )
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(options, options.workspace or Path(scratch, "workspace"), Path(scratch))
-
-
-def compare(options: argparse.Namespace, path: Path, scratch: Path) -> None:
-    settings = f"--set=frames.count={options.frames}", f"--set=device={options.device}"
-    if not (path / "clipmill.toml").exists():
+def main(options, scratch: Path) -> None:
+    workspaces, runs = {}, {}
+    for precision in options.precisions:  # first, while this process is small
+        workspaces[precision] = path = scratch / precision
+        settings = f"--set=device={options.device}", f"--set=features.precision={precision}"
         clipmill("init", path, "--clips", options.folder, *settings)
-    started = time.perf_counter()
-    stages = json.loads(clipmill("run", path, "features", "--json"))["stages"]
-    ours = time.perf_counter() - started
+        runs[precision] = clipmill("run", path, "features", "--json")
 
-    workspace, network = Workspace(path), PlainVgg(choose_device(options.device))
-    clips = workspace.table("clips").set_index("clip_id")["path"]
-    clips = clips.drop(workspace.table("failures")["clip_id"])
-    size = options.batch_size or best_batch_size(network, workspace.frames(clips.index[0]))
-    theirs = network_seconds = 0.0
-    distinct, cosines = 0, {"pool5": [], "fc7": []}
-    for clip_id, file in clips.items():
-        started = time.perf_counter()
-        frames = sample(options.folder / file, None, None, count=options.frames, size=224).pixels
-        decoded = time.perf_counter()
-        layers = network(frames, size)
-        network_seconds += time.perf_counter() - decoded
-        np.savez(scratch / "clip.npz", **layers)
-        theirs += time.perf_counter() - started
+    import plain_vgg
 
-        distinct += len({frame.tobytes() for frame in frames})
-        for layer, plain in layers.items():
-            stored = torch.tensor(workspace.features(clip_id, layer)).flatten(1).double()
-            cosines[layer] += torch.cosine_similarity(stored, plain.flatten(1).double()).tolist()
+    from clipmill import Workspace
+    from clipmill.tasks.device import choose_device
 
-    total, stage = len(clips) * options.frames, stages["features"]["seconds"]
-    start_up = ours - sum(counts["seconds"] for counts in stages.values())
-    print(f"{len(clips)} clips, {total} frames, {distinct} of them distinct within their clip")
-    print(f"baseline at batch size {size}: {theirs:.1f} s, {network_seconds:.1f} s in the network")
-    print(f"clipmill: {ours:.1f} s, {stage:.1f} s in features, {start_up:.1f} s of start-up")
-    # Repeated pictures cost clipmill nothing, which must not flatter it.
-    for name, ratio in ("whole command", theirs / ours), ("features", network_seconds / stage):
+    device, first = choose_device(options.device), Workspace(path)
+    clip_ids = {path: clip_id for clip_id, path in first.table("clips")[["clip_id", "path"]].values}
+    clip_ids = [clip_ids[str(p.relative_to(options.folder))] for p in videos(options.folder)]
+    tried = np.concatenate([first.frames(i) for i in clip_ids[: 1 if device.type == "cpu" else 16]])
+    size = plain_vgg.best_batch_size(plain_vgg.PlainVgg(device), tried)
+    baseline = python(plain_vgg.__file__, options.folder, scratch, size, device)
+
+    total = len(clip_ids) * FRAMES
+    distinct = sum(len({frame.tobytes() for frame in first.frames(i)}) for i in clip_ids)
+    print(f"{len(clip_ids)} clips, {total} frames, {distinct} of them distinct within their clip")
+    print(f"baseline at batch size {size}: {baseline.seconds:.1f} s")
+    for precision, run in runs.items():
+        stage = run.stages()["features"]["seconds"]
+        start_up = run.seconds - sum(counts["seconds"] for counts in run.stages().values())
+        # Repeated pictures cost clipmill nothing, which must not flatter it.
+        ratio, rate = baseline.seconds / run.seconds * distinct / total, distinct / stage
+        print(f"{precision}: {run}, {start_up:.1f} s of start-up; {ratio:.2f} times the baseline")
         print(
-            f"{name}: {ratio:.2f} times as fast, {ratio * distinct / total:.2f} by distinct frames"
+            f"  features stage: {rate:.1f} frames/s, {rate * OPERATIONS / 1e9:,.0f} GFLOP/s plain"
         )
-    for layer, values in cosines.items():
-        print(f"{layer}: worst cosine {min(values):.6f}, mean {np.mean(values):.6f}")
+        compare(Workspace(workspaces[precision]), clip_ids, scratch)
+    if device.type == "cpu":
+        print(f"matrix products on {os.cpu_count()} cores, GFLOP/s: {product_rates()}")
 
 
-if __name__ == "__main__":
-    main()
+def compare(workspace, clip_ids: list[str], folder: Path) -> None:
+    for layer in "pool5", "fc7":
+        files = sorted(folder.glob("*.npz"), key=lambda path: int(path.stem))
+        theirs = (frame for path in files for frame in np.load(path)[layer])
+        ours = (frame.astype("float32") for i in clip_ids for frame in workspace.features(i, layer))
+        cosines = [
+            np.vdot(one, other) / np.linalg.norm(one) / np.linalg.norm(other)
+            for one, other in zip(ours, theirs, strict=True)
+        ]
+        print(f"  {layer}: worst cosine {min(cosines):.5f}, mean {np.mean(cosines):.5f}")
+
+
+def product_rates() -> dict[str, int]:
+    import torch
+
+    from clipmill.models.backbones.packed import packed_linear
+
+    def rate(dtype: torch.dtype) -> int:
+        matrix = torch.randn(2048, 2048).to(dtype)
+        multiply = packed_linear(matrix, None)
+        return round(2 * 2048**3 / seconds(lambda: multiply(matrix), repeats=9) / 1e9)
+
+    from clipmill.models.hardware import fast_dtype
+
+    dtypes = torch.float32, fast_dtype(torch.device("cpu"), torch.float16)
+    return {str(dtype): rate(dtype) for dtype in dtypes}

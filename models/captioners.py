@@ -18,7 +18,7 @@ class Reader(Captioner):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.scale = Scale(math.prod(shape.frame_shape))
+        self.scale = Scale(math.prod(shape.frame_shape), shape.parts)
         self.frame_dropout = Dropout(FRAME_DROPOUT)
         self.projection = nn.Linear(math.prod(shape.frame_shape), shape.width)
         self.context = nn.Sequential(

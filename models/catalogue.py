@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-LAYERS = {"pool5": (7, 7, 512), "fc7": (4096,)}
-"""The shape of each stored layer, for one frame."""
+EMBEDDING = "embedding"
+"""Stands for the last layer of every backbone, side by side. VGG16's is fc7."""
 PIXELS = "pixels"
 """Read in place of a layer by models that look at the frames themselves."""
 
@@ -12,7 +12,7 @@ PIXELS = "pixels"
 @dataclass(frozen=True)
 class ModelSpec:
     network: str  # "module:Class", a `Classifier`, a `Captioner` or both
-    reads: str
+    reads: tuple[str, ...]  # the first of these layers that the workspace has
     classifies: bool = False
     captions: bool = False
     defaults: dict[str, Any] = field(default_factory=dict)  # its own training settings
@@ -24,31 +24,37 @@ _CAPTIONING = {"learning_rate": 3e-3, "batch_size": 16, "epochs": 10}
 MODELS = {
     "vote": ModelSpec(
         f"{_CLASSIFIERS}:Vote",
-        "fc7",
+        (EMBEDDING,),
         classifies=True,
         defaults={"dropout": 0.8, "learning_rate": 3e-3, "epochs": 10},
     ),
     "tfp": ModelSpec(
         f"{_CLASSIFIERS}:TemporalPooling",
-        "pool5",
+        ("pool5",),
         classifies=True,
         defaults={"width": 4096, "learning_rate": 2e-4},
     ),
     "lstm": ModelSpec(
         f"{_CLASSIFIERS}:Lstm",
-        "pool5",
+        ("pool5", EMBEDDING),
         classifies=True,
         defaults={"width": 128, "learning_rate": 1.5e-4, "epochs": 5},
     ),
     "c3d": ModelSpec(
         f"{_CLASSIFIERS}:C3d",
-        PIXELS,
+        (PIXELS,),
         classifies=True,
         defaults={"dropout": 0.2, "learning_rate": 3e-4},
     ),
-    "mean-pool": ModelSpec(f"{_CAPTIONERS}:MeanPool", "fc7", captions=True, defaults=_CAPTIONING),
-    "s2vt": ModelSpec(f"{_CAPTIONERS}:S2vt", "fc7", captions=True, defaults=_CAPTIONING),
+    "mean-pool": ModelSpec(
+        f"{_CAPTIONERS}:MeanPool", (EMBEDDING,), captions=True, defaults=_CAPTIONING
+    ),
+    "s2vt": ModelSpec(f"{_CAPTIONERS}:S2vt", (EMBEDDING,), captions=True, defaults=_CAPTIONING),
     "multitask": ModelSpec(
-        f"{_CAPTIONERS}:Multitask", "fc7", classifies=True, captions=True, defaults=_CAPTIONING
+        f"{_CAPTIONERS}:Multitask",
+        (EMBEDDING,),
+        classifies=True,
+        captions=True,
+        defaults=_CAPTIONING,
     ),
 }

@@ -17,7 +17,7 @@ class Vote(Classifier):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.scale = Scale(math.prod(shape.frame_shape))
+        self.scale = Scale(math.prod(shape.frame_shape), shape.parts)
         self.head = nn.Linear(math.prod(shape.frame_shape), shape.classes)
 
     def encode(self, frames: Tensor) -> Encoded:
@@ -38,7 +38,7 @@ class TemporalPooling(Classifier):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         size = self._pool(torch.zeros(1, shape.frames, *shape.frame_shape)).numel()
-        self.scale = Scale(size)
+        self.scale = Scale(size, shape.parts)
         self.dense = nn.Linear(size, shape.width)
         self.head = nn.Linear(shape.width, shape.classes)
 
@@ -60,7 +60,7 @@ class Lstm(Classifier):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         size = math.prod(shape.frame_shape)
-        self.scale = Scale(size)
+        self.scale = Scale(size, shape.parts)
         self.products = nn.ModuleList(nn.Linear(n, 4 * shape.width) for n in (size, shape.width))
         self.cells = nn.ModuleList(Cell(0, shape.width) for _ in range(2))
         self.head = nn.Linear(shape.width, shape.classes)

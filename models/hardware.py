@@ -1,5 +1,7 @@
 """Which number format pays on a device."""
 
+import os
+
 import torch
 
 
@@ -8,6 +10,18 @@ def fast_dtype(device: torch.device, on_gpu: torch.dtype) -> torch.dtype:
     if device.type == "cuda":
         native = on_gpu == torch.float16 or torch.cuda.is_bf16_supported(including_emulation=False)
         return on_gpu if native else torch.float32
-    capabilities = torch.cpu.get_capabilities()
-    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if _processor_has("bf16", "avx512_bf16", "amx_bf16") else torch.float32
+
+
+def has_fast_bytes() -> bool:
+    """Without VNNI, a processor's sums of byte products overflow."""
+    return _processor_has("vnni", "avx512_vnni", "avx_vnni")
+
+
+def _processor_has(kind: str, *capabilities: str) -> bool:
+    """oneDNN does the work, so the limit that its variable sets counts too."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", "")).lower()
+    without_vnni = ("sse41", "avx", "avx2", "avx512_core")
+    without_bf16 = (*without_vnni, "avx2_vnni", "avx2_vnni_2", "avx512_core_vnni")
+    allowed = limit not in (without_vnni if kind == "vnni" else without_bf16)
+    return allowed and any(map(torch.cpu.get_capabilities().get, capabilities))

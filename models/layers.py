@@ -1,7 +1,7 @@
 """Building blocks, each arranged to be quick on a CPU."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -21,15 +21,21 @@ class Dropout(nn.Dropout):
         return input * kept.to(input.dtype).mul_(256 / (256 - dropped))
 
 
+class Part(NamedTuple):
+    width: int
+    sparse: bool  # its values are never negative, and a few are very large
+
+
 class Scale(nn.Module):
-    """Evens out a backbone's activations, which are sparse, large and never negative."""
+    """Gives each backbone's activations the same length, and centres them."""
 
     LENGTH = 8.0
     DETAIL = 0.25
     mean: Tensor
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, parts: Sequence[Part]) -> None:
         super().__init__()
+        self._parts = parts
         self.register_buffer("mean", torch.zeros(size))
 
     def _even(self, values: Tensor) -> Tensor:
@@ -38,8 +44,13 @@ class Scale(nn.Module):
             # Drawing a grid's cells towards their mean loses nothing, and makes a model learn
             # what is in the picture before it learns where.
             cells.lerp_(cells.mean(2, keepdim=True), 1 - self.DETAIL)
-        flat = cells.flatten(2)
-        return flat.mul_(self.LENGTH**2 / flat.sum(-1, keepdim=True).clamp(min=1e-6)).sqrt_()
+        length, widths = self.LENGTH / len(self._parts) ** 0.5, [p.width for p in self._parts]
+        for part, own in zip(self._parts, cells.split(widths, -1), strict=True):
+            if part.sparse:
+                own.mul_(length**2 / own.sum((2, 3), keepdim=True).clamp(min=1e-6)).sqrt_()
+            else:
+                own.mul_(length / own.norm(dim=(2, 3), keepdim=True).clamp(min=1e-6))
+        return cells.flatten(2)
 
     def fit(self, batches: Iterable[Tensor]) -> None:
         total, clips = torch.zeros_like(self.mean), 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from clipmill.models.layers import Dropout, Scale, State
+from clipmill.models.layers import Dropout, Part, Scale, State
 from clipmill.models.words import PAD, SPECIAL, START
 
 
@@ -23,6 +23,7 @@ class Shape:
     classes: int = 0
     words: int = 0  # besides the special ones
     word_width: int = 0
+    parts: Sequence[Part] = ()  # of a frame's last dimension, one from each backbone
 
 
 class Encoded(NamedTuple):

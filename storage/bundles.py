@@ -49,6 +49,9 @@ class Bundles:
     def get(self, key: str) -> Bundle | None:
         return read_bundle(self.folder(key))
 
+    def all(self) -> Iterator[Bundle]:
+        return filter(None, map(read_bundle, self.folder("").glob("*")))
+
     def resume_file(self, key: str) -> Path:
         """Return where an unfinished job may keep its progress."""
         return self.folder(key).with_suffix(".resume")

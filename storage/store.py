@@ -17,7 +17,7 @@ from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.errors import BusyError, WorkspaceError
 
 FORMAT = 1
-OUTPUTS = ("store", "tables", "trials", "sweeps", "report.html")
+OUTPUTS = ("store", "tables", "trials", "sweeps", "report.html", "audit.html", "suggestions.csv")
 
 
 def now() -> str:

@@ -18,7 +18,7 @@ from clipmill.tasks.errors import ClipError, InputError
 from clipmill.tasks.request import Request
 from clipmill.tasks.run import ClipOutput, Failure, Run
 from clipmill.tasks.settings import Settings
-from clipmill.tasks.stage import ClipStage, Work
+from clipmill.tasks.stage import ClipStage, Work, clip_key
 from clipmill.tasks.step import Counts, Executor, Step, changed_inputs
 
 
@@ -51,7 +51,7 @@ class ClipStep(Step):
                 clip_id, error = work
                 output.failures[clip_id] = Failure(error.reason, error.permanent)
                 continue
-            key = self._keys[work.clip_id] = digest(shared, work.content)
+            key = self._keys[work.clip_id] = clip_key(shared, work.content)
             failure = self._failed.get(key)
             if key in self._rows and not self.forced:
                 output.rows[work.clip_id] = self._rows[key]

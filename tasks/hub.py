@@ -1,6 +1,8 @@
 """Files from Hugging Face, each downloaded and verified once."""
 
+import hashlib
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +10,9 @@ from typing import NamedTuple
 from clipmill.storage.fingerprints import LENGTH, digest_file
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.progress import log
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the hub's client is imported
+ADVICE = "Try again, or name a local file in {}."
 
 
 class HubFile(NamedTuple):
@@ -22,24 +27,46 @@ class HubFile(NamedTuple):
         return self.sha256[:LENGTH]
 
     def fetch(self) -> Path:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
         # The hub's cache names each large file by its SHA-256.
-        cached = try_to_load_from_cache(self.repository, self.name)
-        if isinstance(cached, str) and Path(cached).resolve().name == self.sha256:
-            return Path(cached)
-        log.info("Fetching %s from huggingface.co/%s", self.name, self.repository)
-        advice = f"Try again, or name a local file in {self.setting}."
-        try:
-            path = Path(hf_hub_download(self.repository, self.name))
-        except Exception as error:  # the hub's client has no one base class for its failures
-            raise InputError(
-                f"Cannot download {self.name} from huggingface.co/{self.repository} "
-                f"({type(error).__name__}). {advice}"
-            ) from error
+        cached = _cached(self.repository, self.name)
+        if cached and cached.resolve().name == self.sha256:
+            return cached
+        path = _download(self.repository, [self.name], self.setting)
         if digest_file(path) != self.digest:
             with suppress(OSError):
                 path.resolve().unlink()
+            advice = ADVICE.format(self.setting)
             raise InputError(f"The downloaded {self.name} has the wrong checksum. {advice}")
         return path
+
+
+def find_file(repository: str, names: Sequence[str], setting: str) -> HubFile:
+    """Return the first of these files that the repository has."""
+    cached = filter(None, (_cached(repository, name) for name in names))
+    path = next(cached, None) or _download(repository, names, setting)
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return HubFile(repository, path.name, sha256, setting)
+
+
+def _cached(repository: str, name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(repository, name)
+    return Path(path) if isinstance(path, str) else None
+
+
+def _download(repository: str, names: Sequence[str], setting: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    log.info("Fetching from huggingface.co/%s", repository)
+    errors = []
+    for name in names:
+        try:
+            return Path(hf_hub_download(repository, name))
+        except Exception as error:  # the hub's client has no one base class for its failures
+            errors.append(error)
+    raise InputError(
+        f"Cannot download {names[0]} from huggingface.co/{repository} "
+        f"({type(errors[0]).__name__}). {ADVICE.format(setting)}"
+    ) from errors[0]

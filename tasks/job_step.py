@@ -1,6 +1,5 @@
 """Planning, computing and publishing a stage whose units are whole jobs."""
 
-import filecmp
 import shutil
 import threading
 from collections import Counter
@@ -9,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from clipmill.storage.atomic import replacing
-from clipmill.storage.bundles import Bundles, read_bundle, seal
+from clipmill.storage.bundles import Bundle, Bundles, read_bundle, seal
 from clipmill.storage.errors import explaining_full_disk
-from clipmill.storage.fingerprints import digest
+from clipmill.storage.fingerprints import digest, digest_file
 from clipmill.tasks import progress
 from clipmill.tasks.request import Request
 from clipmill.tasks.run import JobOutput, PendingError, Run
@@ -107,10 +106,19 @@ class JobStep(Step):
                     tables.setdefault(table, {})[checksum] = bundle.folder / f"{table}.parquet"
         self.views.publish(self._stage.name, tables, [b.folder for b in bundles], self.state())
         for name in self._stage.exports:
-            source, target = self.run.bundle(self._stage.name).folder / name, self.views.home / name
-            if not (target.exists() and filecmp.cmp(source, target, shallow=False)):
-                with replacing(target) as temporary:
-                    shutil.copyfile(source, temporary)
+            self._export(self.run.bundle(self._stage.name), name)
+
+    def _export(self, bundle: Bundle, name: str) -> None:
+        target = self.views.home / name
+        found = digest_file(target) if target.exists() else None
+        if found == bundle.digests[name]:
+            return
+        ours = (other.digests.get(name) for other in self._bundles.all())
+        if found and name in self._stage.editable and found not in ours:
+            kept = target.rename(target.with_stem(f"{target.stem}-edited-{found[:8]}"))
+            self.run.news.append(f"Your edited {name} is kept as {kept}.")
+        with replacing(target) as temporary:
+            shutil.copyfile(bundle.folder / name, temporary)
 
 
 def compute_job(stage: JobStage, run: Run, name: str, key: str) -> str:

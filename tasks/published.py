@@ -51,6 +51,7 @@ class Published:
         table = pd.read_parquet(self.path(name))
         # Files are named by checksum, so only a sort gives an order that history cannot change.
         order = [column for column in ("model", "clip_id") if column in table]
+        order = [] if name == "audit" else order  # one file, with the worst findings first
         return table.sort_values(order, kind="stable", ignore_index=True) if order else table
 
     def rows(self, stage: str) -> dict[str, Row]:

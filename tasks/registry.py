@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clipmill.tasks.audit.stage import Audit
 from clipmill.tasks.balance.stage import Balance
 from clipmill.tasks.captions.stage import Captions
 from clipmill.tasks.download.stage import Download
@@ -25,6 +26,7 @@ STAGES: dict[str, Stage] = {
         Vocabulary(),
         Balance(),
         Features(),
+        Audit(),
         Train(),
         Evaluate(),
         Report(),

@@ -49,7 +49,7 @@ class JobOutput:
 class Run:
     def __init__(self, request: "Request") -> None:
         self.store = store = request.store
-        self.settings = request.settings
+        self.settings, self.forced = request.settings, request.forced
         self.views = {stage.name: request.views(stage) for stage in request.stages}
         self.hashes = FileHashes(store.root / "hashes.json")
         self.clip_outputs: dict[str, ClipOutput] = {}

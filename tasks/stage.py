@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Row
 from clipmill.storage.store import Store
 from clipmill.tasks.errors import ClipError
@@ -56,6 +57,10 @@ class Work(Generic[P]):
     clip_id: str
     content: str  # a hash of all that is particular to this clip
     payload: P  # what `compute` needs; not part of the key
+
+
+def clip_key(inputs_digest: str, content: str) -> str:
+    return digest(inputs_digest, content)
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,8 @@ class JobStage(Stage):
     """Whether it waits while clips are waiting on a temporary failure."""
     exports: ClassVar[tuple[str, ...]] = ()
     """Files that are copied next to `tables/`."""
+    editable: ClassVar[tuple[str, ...]] = ()
+    """Those of them that users may have edited, in which case they are kept under another name."""
 
     def jobs(self, run: Run) -> list[list[str]]:
         """Return the names of the jobs, in groups. A job may read those of earlier groups."""

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from clipmill.cli import results, running, serving, starting, upkeep
+from clipmill.cli import auditing, results, running, serving, starting, upkeep
 from clipmill.storage.errors import WorkspaceError
 from clipmill.tasks.errors import EXPLAINED, InputError
 
@@ -22,7 +22,9 @@ for command in (
     running.run,
     running.plan,
     running.sweep,
+    auditing.audit,
     results.predict,
+    results.export,
     results.score,
     upkeep.status,
     upkeep.verify,

@@ -1,5 +1,6 @@
 """The commands that use trained models, or score other people's."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -7,22 +8,31 @@ from typer import Argument, Exit, Option
 
 from clipmill.cli import output
 from clipmill.cli.options import Json, Sets, WorkspacePath, overrides
+from clipmill.tasks.errors import InputError
+
+Models = Annotated[
+    list[str] | None, Option(help="Use this model, not the best on validation. May be repeated.")
+]
 
 
 def predict(
-    workspace: WorkspacePath,
+    workspace: Annotated[Path, Argument(metavar="WS", help="A workspace, or an exported folder.")],
     videos: Annotated[list[str], Argument(metavar="VIDEO", help="Files or links.")],
-    model: Annotated[
-        list[str] | None,
-        Option(help="Use this model, not the best on validation. May be repeated."),
-    ] = None,
+    model: Models = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
     """Give a class and a caption for new videos."""
-    from clipmill.workspace import Workspace
+    import clipmill
+    from clipmill.tasks.settings_file import FILE_NAME
 
-    answers = Workspace(workspace, overrides(workspace, sets)).predict(*videos, models=model or ())
+    changed, names = overrides(workspace, sets), model or ()
+    if (workspace.expanduser() / FILE_NAME).exists():
+        answers = clipmill.Workspace(workspace, changed).predict(*videos, models=names)
+    elif changed.keys() - {"device"}:
+        raise InputError(f"{workspace} has no {FILE_NAME}. An export takes only --set device.")
+    else:
+        answers = clipmill.load_model(workspace, models=names, **changed).predict(*videos)
     if as_json:
         output.print_json(answers)
     for answer in [] if as_json else answers:
@@ -33,6 +43,20 @@ def predict(
         )
     if any("error" in answer for answer in answers):
         raise Exit(2)
+
+
+def export(
+    workspace: WorkspacePath,
+    folder: Annotated[Path, Argument(help="A new folder.")],
+    model: Models = None,
+    sets: Sets = None,
+) -> None:
+    """Write the best classifier and captioner into a folder that predicts with no workspace."""
+    from clipmill.workspace import Workspace
+
+    names = Workspace(workspace, overrides(workspace, sets)).export(folder, model or ())
+    print(f"Wrote {' and '.join(names)} to {folder}. Next:")
+    print(f"  clipmill predict {shlex.quote(str(folder))} VIDEO")
 
 
 def score(

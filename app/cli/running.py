@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from datetime import timedelta
 from pkgutil import resolve_name
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,6 +22,10 @@ from clipmill.cli.options import (
     overrides,
 )
 
+if TYPE_CHECKING:
+    from clipmill.tasks.pipeline import Summary
+    from clipmill.tasks.request import Request
+
 STILL_WAITING = 75  # EX_TEMPFAIL
 
 
@@ -36,19 +40,10 @@ def run(
 ) -> None:
     """Bring a workspace up to date, computing only what has changed."""
     from clipmill.tasks.request import Request
-    from clipmill.tasks.settings_file import format_overrides
 
     # A wrong setting is refused here, before Prefect takes seconds to start.
     request = Request(workspace, stages or (), overrides(workspace, sets, limit))
-    _run_flow(
-        "clipmill.flows.pipeline:pipeline",
-        as_json,
-        workspace=str(request.store.workspace),
-        stages=stages,
-        force=force,
-        overrides=format_overrides(request.overrides),
-        retry_failed=retry_failed,
-    )
+    _show(update(request, stages=stages, force=force, retry_failed=retry_failed), as_json)
 
 
 def sweep(
@@ -65,23 +60,34 @@ def sweep(
     (key, values), others = parse_sweep(setting), overrides(workspace, sets, limit)
     values = from_here({key: values}, workspace)[key]
     requests_for(workspace, key, values, others)
-    _run_flow(
+    summary = _run_flow(
         "clipmill.flows.sweep:sweep",
-        as_json,
         workspace=str(workspace.expanduser().absolute()),
         setting=key,
         values=values,
         overrides=format_overrides(others),
     )
+    _show(summary, as_json)
 
 
-def _run_flow(flow: str, as_json: bool, **parameters: Any) -> None:
+def update(request: "Request", *, stages: list[str] | None, **options: bool) -> "Summary":
+    from clipmill.tasks.settings_file import format_overrides
+
+    workspace, changed = str(request.store.workspace), format_overrides(request.overrides)
+    flow = "clipmill.flows.pipeline:pipeline"
+    return _run_flow(flow, workspace=workspace, stages=stages, overrides=changed, **options)
+
+
+def _run_flow(flow: str, **parameters: Any) -> "Summary":
     # Prefect's lines about every task's state would bury the progress bar.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from clipmill.flows.local import run_flow
 
     with redirect_stdout(sys.stderr):
-        summary = run_flow(resolve_name(flow), **parameters)
+        return run_flow(resolve_name(flow), **parameters)
+
+
+def _show(summary: "Summary", as_json: bool) -> None:
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         titles = {"failed": "set aside"}
         output.print_table(

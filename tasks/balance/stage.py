@@ -7,11 +7,11 @@ import pandas as pd
 from clipmill.storage.fingerprints import digest, digest_table
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
+from clipmill.tasks.ingest.records import SPLIT_ORDER
 from clipmill.tasks.run import Run
 from clipmill.tasks.stage import Job, JobStage
 
 PAPER_CATEGORIES = (0, 2, 3, 4, 7, 9, 10, 13, 14, 16)
-SPLITS = ["train", "validate", "test"]
 DROPPED = -1
 
 
@@ -51,7 +51,9 @@ class Balance(JobStage):
 
     def compute(self, run: Run, job: Job) -> None:
         clips, settings = _labelled(run), run.settings.balance
-        classes = pd.crosstab(clips["label"], clips["split"]).reindex(columns=SPLITS, fill_value=0)
+        classes = pd.crosstab(clips["label"], clips["split"]).reindex(
+            columns=SPLIT_ORDER, fill_value=0
+        )
         kept = classes.index.isin(_chosen(run)) & (classes["train"] >= settings.min_clips)
         classes["class_id"] = (kept.cumsum() - 1).where(kept, DROPPED)
 

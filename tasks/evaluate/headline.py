@@ -31,6 +31,7 @@ def headline(metrics: pd.DataFrame) -> list[dict[str, str]]:
             "95% interval": f"{100 * row['low']:.1f} to {100 * row['high']:.1f}",
             "baseline": f"{100 * row['baseline']:.1f}",
             "clips": f"{row['scored']:,} of {row['listed']:,}",
+            **({"corrected": f"{row['corrected']:,}"} if shown["corrected"].any() else {}),
         }
         for row in shown.to_dict("records")
     ]

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from clipmill.tasks import progress
 from clipmill.tasks.device import choose_device
 from clipmill.tasks.evaluate import scores
+from clipmill.tasks.evaluate.stage import HELD_OUT
 from clipmill.tasks.run import Run
 from clipmill.tasks.stage import Job
 from clipmill.tasks.train.examples import NO_CLASS, Examples
@@ -28,7 +29,11 @@ SCHEMAS = {
         probabilities=pa.list_(pa.float32()),
     ),
     "metrics": _schema(
-        "model split task metric", "value low high baseline", scored=pa.int64(), listed=pa.int64()
+        "model split task metric",
+        "value low high baseline",
+        scored=pa.int64(),
+        listed=pa.int64(),
+        corrected=pa.int64(),
     ),
     "class_metrics": _schema("model split label", "precision recall f1", clips=pa.int64()),
 }
@@ -36,16 +41,16 @@ Tables = dict[str, pd.DataFrame]
 
 
 def evaluate_model(
-    run: Run, job: Job, examples: Examples, listed: dict[str, dict[str, int]]
+    run: Run, job: Job, examples: Examples, coverage: dict[str, dict[str, dict[str, int]]]
 ) -> None:
     model = Model.load(run.bundle("train", job.name).folder, choose_device(run.settings.device))
     settings, training = run.settings.evaluate, examples.within(["train"])
     fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
     rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
-    for split in ("validate", "test"):
+    for split in HELD_OUT:
         held_out = examples.within([split])
         clips = progress.track(held_out.clip_rows(), f"evaluate {job.name}", "clips")
-        answers = model.predict(read_inputs(job.name, clips), settings)
+        answers = model.predict(read_inputs(clips, examples.layers), settings)
         predicted = dict(zip(held_out.clips["clip_id"], answers, strict=True))
         tasks = {
             "class": _classes(held_out, predicted, training),
@@ -53,8 +58,8 @@ def evaluate_model(
         }
         for task, tables in tasks.items():
             for name, table in tables.items():
-                coverage = {"scored": len(tables["predictions"]), "listed": listed[task][split]}
-                table = table.assign(model=job.name, split=split, task=task, **coverage)
+                counts = {"scored": len(tables["predictions"]), **coverage[task][split]}
+                table = table.assign(model=job.name, split=split, task=task, **counts)
                 rows[name] += table.to_dict("records")
     for name, schema in SCHEMAS.items():
         pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")

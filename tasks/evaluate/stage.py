@@ -10,29 +10,31 @@ from clipmill.tasks.stage import Cost, Job, JobStage
 from clipmill.tasks.train.examples import Examples, examples_for
 from clipmill.tasks.train.stage import trainable
 
-
-def _examples(run: Run, model: str) -> Examples:
-    examples = examples_for(run, model)
-    assert examples is not None
-    return examples
+HELD_OUT = ("validate", "test")
+CHANGES = {"class": ["drop", "label"], "caption": ["drop", "caption"]}  # that can move its score
 
 
-def _listed(run: Run, examples: Examples) -> dict[str, dict[str, int]]:
-    """Count by task and split the clips that would be scored if every listed one were usable."""
+def _coverage(run: Run, examples: Examples) -> dict[str, dict[str, dict[str, int]]]:
+    """Count by task and split the clips that are listed for it, and those with a correction."""
     clips = run.table("ingest", "clips").query("not pretrain")
+    fixes = run.table("ingest", "corrections")
     eligible = {}
     if examples.classes:
         eligible["class"] = clips["label"].isin(examples.classes)
     if len(examples.captions):
         eligible["caption"] = clips["clip_id"].isin(run.table("ingest", "raw_captions")["clip_id"])
-    return {
-        task: {str(split): int(n) for split, n in clips["split"][rows].value_counts().items()}
-        for task, rows in eligible.items()
-    }
+
+    def count(task: str, split: str) -> dict[str, int]:
+        corrected = fixes[(fixes["split"] == split) & fixes["change"].isin(CHANGES[task])]
+        listed = int((clips["split"][eligible[task]] == split).sum())
+        return {"listed": listed, "corrected": corrected["clip_id"].nunique()}
+
+    return {task: {split: count(task, split) for split in HELD_OUT} for task in eligible}
 
 
 class Evaluate(JobStage):
     name = "evaluate"
+    version = 2
     unit = "model"
     reads = ("train",)
     uses = ("evaluate",)
@@ -42,11 +44,11 @@ class Evaluate(JobStage):
         return [trainable(run)]
 
     def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        model, examples = run.bundle("train", name), _examples(run, name)
+        model, examples = run.bundle("train", name), examples_for(run, name)
         inputs: dict[str, Any] = {
             "model": digest(model.digests),
             "clips": digest_table(examples.clips),
-            "coverage": _listed(run, examples),
+            "coverage": _coverage(run, examples),
         }
         if MODELS[name].captions:
             inputs["captions"] = digest_table(examples.captions[["clip_id", "raw", "text"]])
@@ -57,8 +59,8 @@ class Evaluate(JobStage):
     def compute(self, run: Run, job: Job) -> None:
         from clipmill.tasks.evaluate.job import evaluate_model
 
-        examples = _examples(run, job.name)
-        evaluate_model(run, job, examples, _listed(run, examples))
+        examples = examples_for(run, job.name)
+        evaluate_model(run, job, examples, _coverage(run, examples))
 
     def cost(self, run: Run) -> Cost:
         return Cost(5, 10**5)

@@ -1,101 +1,104 @@
-"""From clips' frames to their features, for the pipeline and for `predict` alike."""
+"""From clips' frames to their features, for the pipeline and for `predict` alike.
 
-import pickle
+It imports neither Prefect nor the settings, so it runs on a machine with little more than torch.
+"""
+
+import os
 import threading
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from torch import Tensor
 
-from clipmill.models.hardware import fast_dtype
-from clipmill.models.vgg import Vgg16
-from clipmill.storage.fingerprints import signature
+from clipmill.models.backbones.base import Backbone
+from clipmill.models.backbones.cores import on_each_core
 from clipmill.tasks import progress
-from clipmill.tasks.device import choose_device
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.features.settings import FeatureSettings
-from clipmill.tasks.features.weights import weights_file
 
 Pixels = NDArray[np.uint8]
 Layers = dict[str, NDArray[np.float16]]
-_loading = threading.Lock()
+_turn = threading.Lock()
+
+
+def feeders(device: torch.device) -> int:
+    """Return how many threads should read and write shards around a device."""
+    return min(16 if device.type == "cuda" else 2, os.cpu_count() or 1)
 
 
 class Extractor:
-    """Threads may share one: they read and write side by side, and take turns on the device."""
+    """Threads may share one: they read, copy and write side by side, and take turns to compute."""
 
-    def __init__(self, network: Vgg16, device: torch.device, batch_size: int) -> None:
-        self._network, self._device = network, device
-        self._batch_size = batch_size
-        self._turn = threading.Lock()
-        # A batch takes many seconds on a CPU, which a cancelled run must not sit out.
-        network.stem.register_forward_pre_hook(lambda *_: progress.check_stop())
+    def __init__(self, network: Backbone, device: torch.device, batch_size: int) -> None:
+        self._network, self._device, self._batch_size = network, device, batch_size
 
     def extract(self, clips: Iterable[Pixels]) -> Iterator[Layers]:
         """Yield the features of each clip, holding one batch in memory at a time."""
         pictures: list[Pixels] = []
         positions: list[list[int]] = []  # for each clip, where its frames are in `pictures`
         for frames in clips:
-            seen: dict[bytes, int] = {}
-            positions.append([])
-            for frame in frames:
-                position = seen.setdefault(frame.tobytes(), len(pictures))
-                if position == len(pictures):
-                    pictures.append(frame)
-                positions[-1].append(position)
-            if len(pictures) >= self._batch_size:
+            if pictures and len(pictures) + len(frames) > self._batch_size:
                 yield from self._finish(pictures, positions)
                 pictures, positions = [], []
+            positions.append(_add_distinct(frames, pictures))
         if pictures:
             yield from self._finish(pictures, positions)
 
-    def _finish(self, pictures: list[Pixels], positions: list[list[int]]) -> Iterator[Layers]:
-        pixels = torch.from_numpy(np.stack(pictures))
-        with self._turn:
-            layers = self._forward(pixels)
-        for clip in positions:
-            yield {name: values[clip] for name, values in layers.items()}
-
     @torch.inference_mode()
-    def _forward(self, pixels: torch.Tensor) -> Layers:
-        # TF32 is no float32, and the first convolution needs all its bits.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            while True:
-                # A batch closes once it is full, so it may be over by part of a clip.
-                parts = pixels.tensor_split(max(len(pixels) // self._batch_size, 1))
-                try:
-                    results = [self._network(part.to(self._device)) for part in parts]
-                except torch.OutOfMemoryError:
-                    if self._batch_size == 1:
-                        raise
-                    self._batch_size //= 2
-                else:
-                    return {n: torch.cat([r[n] for r in results]).cpu().numpy() for n in results[0]}
-
-
-def load_extractor(settings: FeatureSettings, device: str) -> Extractor:
-    """Return the process's extractor, loading the network only the first time."""
-    with _loading:
-        path = weights_file(settings)
-        return _load(path, signature(path), settings, choose_device(device))
-
-
-@lru_cache(maxsize=1)
-def _load(path: Path, _version: str, settings: FeatureSettings, device: torch.device) -> Extractor:
-    dtype = fast_dtype(device, torch.float16) if settings.precision == "auto" else torch.float32
-    try:
-        if path.suffix == ".safetensors":
-            weights = load_file(path)
+    def _finish(self, pictures: list[Pixels], positions: list[list[int]]) -> list[Layers]:
+        on_gpu, shape = self._device.type == "cuda", (len(pictures), *pictures[0].shape)
+        pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=on_gpu)
+        np.stack(pictures, out=pixels.numpy())
+        if on_gpu:
+            layers = self._on_gpu(pixels)
         else:
-            weights = torch.load(path, map_location="cpu", weights_only=True)
-        network = Vgg16(weights, dtype, device)
-    except (SafetensorError, pickle.UnpicklingError, EOFError, KeyError, RuntimeError) as error:
-        raise InputError(
-            f"features.weights: {path} does not hold VGG16's weights, torchvision's or timm's."
-        ) from error
-    return Extractor(network, device, settings.batch_size)
+            with _turn:
+                layers = self._forward(pixels)
+        return [{name: v.numpy()[clip] for name, v in layers.items()} for clip in positions]
+
+    def _on_gpu(self, pixels: Tensor) -> dict[str, Tensor]:
+        """Copy on a stream of this batch's own, so that the GPU computes another meanwhile."""
+        copying = torch.cuda.Stream(self._device)
+        with torch.cuda.stream(copying):
+            pixels = pixels.to(self._device)
+        # TF32 is no float32, and the first convolution needs all its bits.
+        with _turn, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            layers = self._forward(pixels)
+            copying.wait_stream(torch.cuda.current_stream(self._device))
+        with torch.cuda.stream(copying):
+            return {name: values.cpu() for name, values in layers.items()}
+
+    def _forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        while True:
+            try:
+                results = [self._layers(part) for part in pixels.split(self._batch_size)]
+            except torch.OutOfMemoryError:
+                if self._batch_size == 1:
+                    raise
+                self._batch_size //= 2
+            else:
+                return {name: torch.cat([r[name] for r in results]) for name in results[0]}
+
+    def _layers(self, pixels: Tensor) -> dict[str, Tensor]:
+        if pixels.is_cuda:
+            trunk = self._trunk(pixels)
+        else:
+            trunk = on_each_core(self._trunk, pixels, self._network.core_frames)
+        return {name: values.half() for name, values in self._network.layers(trunk).items()}
+
+    def _trunk(self, pixels: Tensor) -> Tensor:
+        progress.check_stop()  # a batch may take many seconds, which a cancelled run must not wait
+        return self._network.trunk(pixels)
+
+
+def _add_distinct(frames: Pixels, pictures: list[Pixels]) -> list[int]:
+    """Append a clip's frames, but one that repeats only once, and return where each stands."""
+    seen: dict[bytes, int] = {}
+    positions = []
+    for frame in frames:
+        glance = frame[::8, ::8].tobytes()  # hashing it all would keep other threads waiting
+        if glance not in seen or not np.array_equal(frame, pictures[seen[glance]]):
+            seen[glance] = len(pictures)
+            pictures.append(frame)
+        positions.append(seen[glance])
+    return positions

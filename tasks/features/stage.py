@@ -1,26 +1,38 @@
 """The features stage."""
 
-import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from clipmill.storage.fingerprints import digest_bytes
-from clipmill.storage.shards import Row
+from clipmill.models.backbones.catalogue import backbone_spec
+from clipmill.storage.fingerprints import digest
+from clipmill.storage.shards import Row, Shards, latest_rows
 from clipmill.storage.store import Store
-from clipmill.tasks.arrays import as_list, read_frames
-from clipmill.tasks.features.weights import VGG16
+from clipmill.storage.views import Record, Views
+from clipmill.tasks.arrays import feature_row, read_frames, read_layers
+from clipmill.tasks.features.settings import FeatureSettings
+from clipmill.tasks.features.sources import SETTING, Source, pin, sources
 from clipmill.tasks.run import Run
 from clipmill.tasks.settings import Settings
-from clipmill.tasks.stage import ClipStage, Cost, Result, Work
+from clipmill.tasks.stage import ClipStage, Cost, Result, Work, clip_key
 
-GPU_FEEDERS = 8  # threads that read and write shards around one GPU
+if TYPE_CHECKING:
+    from clipmill.tasks.features.extractor import Layers
+
+SEPARATOR = ", "
 
 
-class Features(ClipStage[Row]):
+class Order(NamedTuple):
+    frames: Row
+    kept: dict[str, Row]  # by backbone, a row that holds its layers already
+
+
+class Features(ClipStage[Order]):
     name = "features"
     subject = "frames"
     reads = ("frames",)
-    uses = ("features.backbone", "features.weights", "features.precision")
+    uses = ("features.backbone", "features.weights", "features.size", "features.precision")
 
     def prepare(self, run: Run) -> None:
         settings = run.settings
@@ -30,34 +42,86 @@ class Features(ClipStage[Row]):
             choose_device(settings.device)
         # Trying the weights takes seconds, which a workspace that has used them need not spend.
         if not run.published_with(self.name, self.inputs(run)):
-            from clipmill.tasks.features.extractor import load_extractor
-
-            load_extractor(settings.features, settings.device)
+            for source in sources(settings.features, run.store):
+                pin(source, run.store)
+            for source in sources(settings.features, run.store):
+                _extract(source, [], settings)
 
     def inputs(self, run: Run) -> dict[str, Any]:
-        path = run.settings.features.weights
-        weights = run.file_digest(path, "features.weights") if path else VGG16.digest
-        return super().inputs(run) | {"features.weights": weights}
+        def content(source: Source) -> str:
+            if isinstance(source.weights, Path):
+                return run.file_digest(source.weights, SETTING)
+            return source.weights.digest if source.weights else "not fetched"
 
-    def work(self, run: Run) -> Iterator[Work[Row]]:
-        for clip_id, row in run.clip_outputs["frames"].rows.items():
-            yield Work(clip_id, row.entry.digest, row)
+        settings = run.settings.features
+        found = sources(settings, run.store)
+        return {
+            "features.backbone": SEPARATOR.join(settings.backbone),
+            "features.weights": SEPARATOR.join(map(content, found)),
+            "features.precision": settings.precision,
+            **{"features.size": source.size for source in found if source.size},
+        }
+
+    def work(self, run: Run) -> Iterator[Work[Order]]:
+        before, shared = self._shared_with_last_run(run)
+        known = latest_rows(Shards(run.store, self.name).all()) if shared else {}
+        for clip_id, frames in run.clip_outputs["frames"].rows.items():
+            row = known.get(clip_key(before, frames.entry.digest)) if known else None
+            kept = dict.fromkeys(shared, row) if row else {}
+            yield Work(clip_id, frames.entry.digest, Order(frames, kept))
+
+    def _shared_with_last_run(self, run: Run) -> tuple[str, list[str]]:
+        """Return the digest of the published inputs, and the backbones that a new list keeps."""
+        record = Views(run.store).record(self.name)
+        before = record["state"]["inputs"] if record else {}
+        now = {"version": self.version, **self.inputs(run)}
+        if not before or before == now or self.name in run.forced:
+            return "", []
+        kept = _each_backbone(before).items() & _each_backbone(now).items()
+        return digest(before), [name for name, _ in kept]
 
     def workers(self, settings: Settings) -> int:
         from clipmill.tasks.device import choose_device
+        from clipmill.tasks.features.extractor import feeders
 
-        on_gpu = choose_device(settings.device).type == "cuda"
-        return min(GPU_FEEDERS, os.cpu_count() or 1) if on_gpu else 1
+        return feeders(choose_device(settings.device))
 
     def compute(
-        self, batch: Sequence[Work[Row]], settings: Settings, store: Store
+        self, batch: Sequence[Work[Order]], settings: Settings, store: Store
     ) -> Iterator[Result]:
-        from clipmill.tasks.features.extractor import load_extractor
-
-        extractor = load_extractor(settings.features, settings.device)
-        for layers in extractor.extract(read_frames(work.payload for work in batch)):
-            columns = {name: as_list(values) for name, values in layers.items()}
-            yield Result(columns, digest_bytes(layers["fc7"].data))
+        orders, found = [work.payload for work in batch], sources(settings.features, store)
+        fresh = [source for source in found if any(source.name not in o.kept for o in orders)]
+        copies = iter(tee(read_frames(order.frames for order in orders), len(fresh)))
+        each = [
+            _extract(source, next(copies), settings)
+            if source in fresh
+            else read_layers(
+                [order.kept[source.name] for order in orders], backbone_spec(source.name).layers
+            )
+            for source in found
+        ]
+        for backbones in zip(*each, strict=True):
+            yield Result(*feature_row(backbones))
 
     def cost(self, run: Run) -> Cost:
-        return Cost(run.settings.frames.count / 28, 15_000 * run.settings.frames.count)
+        frames, names = run.settings.frames.count, run.settings.features.backbone
+        size = sum(15_000 if name == "vgg16" else 1_500 for name in names)
+        return Cost(len(names) * frames / 50, frames * size)
+
+
+def _extract(source: Source, clips: Iterable[Any], settings: Settings) -> Iterator["Layers"]:
+    from clipmill.tasks.features.loading import load_extractor
+
+    return load_extractor(source, settings.device, settings.features.batch_size).extract(clips)
+
+
+def stored_layers(record: Record) -> dict[str, list[str]]:
+    return FeatureSettings(backbone=list(_each_backbone(record["state"]["inputs"]))).layers()
+
+
+def _each_backbone(inputs: dict[str, Any]) -> dict[str, str]:
+    """Return by backbone a digest of all that its own layers depend on."""
+    lists = "features.backbone", "features.weights"
+    rest = {key: value for key, value in inputs.items() if key not in lists}
+    names, weights = (inputs[key].split(SEPARATOR) for key in lists)
+    return {name: digest(file, rest) for name, file in zip(names, weights, strict=True)}

@@ -20,7 +20,10 @@ def decode_quickly(
 ) -> Iterator[tuple[int, VideoFrame]]:
     """The frames with exactly these ticks. One is left out if its packet holds no picture."""
     for first, last in _runs(timeline, ticks):
-        packets = video.packets_from_keyframe(timeline.entries[first].tick)
+        if last < len(timeline.packets):
+            packets = iter(timeline.packets[first : last + 1])
+        else:
+            packets = video.packets_from_keyframe(timeline.entries[first].tick)
         decoder = video.decoder()
         can_skip = decoder.name in _SAFE_TO_SKIP
         for packet in chain(islice(packets, last - first + 1), [None]):

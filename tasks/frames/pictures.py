@@ -25,7 +25,9 @@ _SCALING = (
 
 def from_frame(frame: VideoFrame, size: int, scaler: VideoReformatter) -> NDArray[np.uint8]:
     """The frame as [size, size, 3], converted by its own colour matrix and range."""
-    rgb = scaler.reformat(frame, size, size, "rgb24", interpolation=_SCALING, threads=1)
+    # A picture that shrinks gives the same pixels as planes, and more than twice as fast.
+    layout = "gbrp" if frame.height > 1.05 * size else "rgb24"
+    rgb = scaler.reformat(frame, size, size, layout, interpolation=_SCALING, threads=1)
     pixels = np.asarray(rgb.to_ndarray(), np.uint8)
     matrix = rgb.side_data.get("DISPLAYMATRIX")
     if matrix is None:

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from clipmill.storage.fingerprints import digest, digest_bytes, signature
 from clipmill.storage.store import Store
+from clipmill.tasks.arrays import frame_columns
 from clipmill.tasks.download.stage import origins
 from clipmill.tasks.errors import ClipError
 from clipmill.tasks.run import Run
@@ -65,13 +67,9 @@ def _sample(video: Video, size: int) -> Result | ClipError:
         frames = sample(video.path, video.start, video.end, count=video.frames, size=size)
     except ClipError as error:
         return error
-    pixels, shape = frames.pixels.tobytes(), list(frames.pixels.shape)
-    values = {
-        "seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64())),
-        "shape": pa.array([shape], pa.list_(pa.int32())),
-        "pixels": pa.array([pixels], pa.large_binary()),
-    }
-    return Result(values, digest(digest_bytes(pixels), shape))
+    pixels = np.ascontiguousarray(frames.pixels)
+    values = {"seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64()))}
+    return Result(values | frame_columns(pixels), digest(digest_bytes(pixels.data), pixels.shape))
 
 
 def _has_changed(video: Video) -> bool:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from clipmill.tasks.errors import ClipError
 from clipmill.tasks.frames import diagnosis, limits
-from clipmill.tasks.frames.video import MAX_REORDER, Video
+from clipmill.tasks.frames.video import MAX_REORDER, Packet, Video
 
 _FOREVER = 1e9  # seconds; unlike infinity, it has a tick
+_KEPT_BYTES, _KEPT_PACKETS = 16 * 2**20, 4096
 
 
 class Entry(NamedTuple):
@@ -28,6 +29,8 @@ class Timeline:
     """In stored order, from a keyframe that the window can be decoded from until past its end."""
     shown: list[int]
     """The ticks of the displayed pictures, sorted."""
+    packets: list[Packet]
+    """Those of the first entries, kept so that a short clip is read only once."""
 
     def on_screen(self, tick: int) -> int:
         """The tick at which the picture that is on screen at `tick` appeared."""
@@ -45,13 +48,17 @@ def scan(video: Video, start: float | None, end: float | None) -> Timeline:
     last_tick = video.tick_at(end)
     entries: list[Entry] = []
     final = (video.origin, 0)  # the tick and duration of the last picture shown
-    beyond = 0
+    packets: list[Packet] = []
+    beyond = size = 0
     for packet in video.packets(video.tick_at(start)):
         tick = video.tick(packet)
         entries.append(
             Entry(tick, packet.is_keyframe, tick >= video.origin and not packet.is_discard)
         )
         limits.check_length(0, len(entries))
+        size += packet.size
+        if size <= _KEPT_BYTES and len(entries) <= _KEPT_PACKETS:
+            packets.append(packet)
         if entries[-1].shown:
             final = max(final, (tick, packet.duration or 0))
             beyond = beyond + 1 if tick > last_tick else 0
@@ -75,7 +82,7 @@ def scan(video: Video, start: float | None, end: float | None) -> Timeline:
         )
     end = min(end, length)
     limits.check_length(end - start)
-    return Timeline(start, end, entries, shown)
+    return Timeline(start, end, entries, shown, packets)
 
 
 def _last_gap(shown: list[int]) -> int:

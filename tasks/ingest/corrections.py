@@ -10,6 +10,7 @@ from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.records import Caption, Clip, counted, some
 
 ACTIONS = ("drop", "label", "caption", "caption-id", "spell")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 @dataclass
@@ -22,29 +23,32 @@ class Corrections:
     texts: dict[int, tuple[str, str]] = field(default_factory=dict)
     """By caption id: the new text, and where it stands."""
     spellings: dict[str, str] = field(default_factory=dict)
+    recaptioned: set[str] = field(default_factory=set)
+
+    def changes(self, clips: list[Clip]) -> list[tuple[str, str, str]]:
+        """Return each applied change as its clip's id and split, and its kind."""
+        kinds = {"drop": self.dropped, "label": self.labels, "caption": self.recaptioned}
+        return [(c.clip_id, c.split, k) for c in clips for k in kinds if c.clip_id in kinds[k]]
 
     def fix_clips(self, clips: list[Clip]) -> list[Clip]:
         for clip in clips:
-            if clip.clip_id in self.labels:
-                clip.label, clip.corrected = self.labels[clip.clip_id], True
+            clip.label = self.labels.get(clip.clip_id, clip.label)
+            clip.corrected = clip.clip_id in self.labels or clip.clip_id in self.recaptioned
         return [clip for clip in clips if clip.clip_id not in self.dropped]
 
-    def replace_captions(self, captions: list[Caption], clips: dict[str, Clip]) -> list[Caption]:
-        for clip_id in self.captions:
-            clips[clip_id].corrected = True
+    def replace_captions(self, captions: list[Caption]) -> list[Caption]:
+        self.recaptioned.update(self.captions)
         kept = [caption for caption in captions if caption.clip_id not in self.captions]
         return kept + [new for rows in self.captions.values() for new in rows if new.raw.strip()]
 
-    def edit_captions(
-        self, captions: list[Caption], clips: dict[str, Clip], notes: list[str]
-    ) -> list[Caption]:
+    def edit_captions(self, captions: list[Caption], notes: list[str]) -> list[Caption]:
         if not self.texts:
             return captions
         waiting = dict(self.texts)
         for caption in captions:
             if caption.caption_id in waiting:
                 caption.raw, _ = waiting.pop(caption.caption_id)
-                clips[caption.clip_id].corrected = True
+                self.recaptioned.add(caption.clip_id)
         _note_unknown([f"{n} in {where}" for n, (_, where) in waiting.items()], "captions", notes)
         return [caption for caption in captions if caption.raw.strip()]
 
@@ -61,7 +65,7 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
     rows = zip(table.filled("action"), table.filled("target"), values, strict=True)
     for index, (written, target, value) in enumerate(rows):
         action = re.sub("[ _]", "-", written.lower())
-        where = table.where(index)
+        where, target, value = table.where(index), _unguarded(target), _unguarded(value)
         if action not in ACTIONS:
             raise table.error(index, f"the action {written!r} is not one of {', '.join(ACTIONS)}.")
         if action != "drop" and "value" not in table.cells:
@@ -89,6 +93,15 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
     if fixes.dropped:
         notes.append(f"Left out {counted(len(fixes.dropped), 'clip')} that {path.name} drops.")
     return fixes
+
+
+def guarded(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def _note_unknown(rows: list[str], kind: str, notes: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The user's lists, captions and corrections as three tables."""
+"""The user's lists, captions and corrections as tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from clipmill.tasks.ingest.lists import read_captions, read_list
 from clipmill.tasks.ingest.locate import anchor, find_cut_clips
 from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.pretrain import read_pretrain
-from clipmill.tasks.ingest.records import Caption, Clip, Listing, counted, some
+from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing, counted, some
 from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.splits import assign_splits, sample
 
@@ -25,6 +25,7 @@ _CLIP_TYPES = {
     **dict.fromkeys(["pretrain", "corrected"], "bool"),
 }
 _CAPTION_TYPES = {"caption_id": "int64", "clip_id": "str", "raw": "str"}
+_CHANGE_COLUMNS = ["clip_id", "split", "change"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Dataset:
     clips: pd.DataFrame
     captions: pd.DataFrame
     spellings: pd.DataFrame
+    corrections: pd.DataFrame
     notes: list[str]
     """What was skipped, merged or guessed, in sentences for the user."""
 
@@ -46,12 +48,13 @@ def load(settings: DataSettings) -> Dataset:
     fixes = read_corrections(settings.corrections, listed, notes)
 
     captions = _gather_captions(lists, settings.captions, notes) + images.captions
-    captions = fixes.replace_captions(captions, listed)
+    captions = fixes.replace_captions(captions)
     number(captions, notes)
-    captions = fixes.edit_captions(captions, listed, notes)
+    captions = fixes.edit_captions(captions, notes)
 
     # Splits come first, so that no fix, missing file or limit moves a clip.
     clips = assign_splits([listing.clips for listing in lists], settings.split, notes)
+    changes = pd.DataFrame(fixes.changes(clips), columns=_CHANGE_COLUMNS, dtype="str")
     clips = fixes.fix_clips(clips)
     merge_labels(clips, notes)
     if settings.videos:
@@ -71,7 +74,7 @@ def load(settings: DataSettings) -> Dataset:
     spellings = pd.DataFrame(
         sorted(fixes.spellings.items()), columns=["word", "right"], dtype="str"
     )
-    return Dataset(clip_table, caption_table, spellings, notes)
+    return Dataset(clip_table, caption_table, spellings, changes, notes)
 
 
 def read_references(path: Path) -> dict[str, list[str]]:
@@ -120,7 +123,7 @@ def _check_splits(clips: list[Clip], notes: list[str]) -> None:
     # Clips that are missing from data.videos cannot fill a split.
     local = any(clip.root == "videos" for clip in clips)
     filled = {clip.split for clip in clips if clip.path or not local}
-    if empty := [split for split in ("train", "validate", "test") if split not in filled]:
+    if empty := [split for split in SPLIT_ORDER if split not in filled]:
         notes.append(
             f"No clip is in the {' or '.join(empty)} split. Add clips, or assign the splits "
             'yourself. data.split = "by-source" ignores those that a list gives.'

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+SPLIT_ORDER = ["train", "validate", "test"]
+
 
 @dataclass(slots=True)
 class Clip:

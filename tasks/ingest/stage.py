@@ -12,6 +12,7 @@ from clipmill.tasks.stage import Job, JobStage
 
 class Ingest(JobStage):
     name = "ingest"
+    version = 2
     uses = ("data",)
     tables = ("clips", "raw_captions")
     previewed = True
@@ -38,6 +39,7 @@ class Ingest(JobStage):
         dataset.clips.to_parquet(job.folder / "clips.parquet", index=False)
         dataset.captions.to_parquet(job.folder / "raw_captions.parquet", index=False)
         dataset.spellings.to_parquet(job.folder / "spellings.parquet", index=False)
+        dataset.corrections.to_parquet(job.folder / "corrections.parquet", index=False)
         (job.folder / "notes.json").write_text(json.dumps(dataset.notes))
 
     def notes(self, run: Run) -> list[str]:

@@ -1,50 +1,36 @@
 """Gathering what the report shows, and filling in its template."""
 
-import base64
-import io
 import platform
 from importlib.metadata import version
-from importlib.resources import files
 from operator import itemgetter
 from typing import Any
 
-import jinja2
-import numpy as np
 import pandas as pd
-from PIL import Image
 
 from clipmill.storage.fingerprints import digest
-from clipmill.tasks.arrays import read_frames
 from clipmill.tasks.evaluate.headline import TITLES, final_split
-from clipmill.tasks.report import charts
+from clipmill.tasks.report import audit, charts
+from clipmill.tasks.report.templates import fill, strips
 from clipmill.tasks.run import Run
 
-SAMPLES, SAMPLE_FRAMES, SAMPLE_REFERENCES, THUMBNAIL = 8, 4, 3, 120
+SAMPLES, SAMPLE_REFERENCES, SHOWN_FINDINGS = 8, 3, 4
 LISTED_CHANGES, LISTED_CLIPS = 40, 8
-PACKAGES = ("clipmill", "prefect", "torch", "torchvision", "av", "yt-dlp", "symspellpy", "gensim")
+PACKAGES = ("clipmill", "prefect", "torch", "timm", "av", "yt-dlp", "symspellpy", "gensim")
 
 
 def render(run: Run, settings: dict[str, Any]) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "base64": lambda data: base64.b64encode(data).decode(),
-        "points": lambda value: f"{100 * value:.1f}",
-        "thousands": lambda value: f"{value:,}",
-    }
-    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     clips, classes = (
         run.table("ingest", "clips").query("not pretrain"),
         run.table("balance", "classes"),
     )
     usable = clips[clips["clip_id"].isin(list(run.rows("features")))]
     history = _gathered(run, "train", "history")
-    return environment.from_string(template).render(
+    return fill(
+        "report.html",
         listed=len(clips),
         usable=len(usable),
         splits=usable["split"].value_counts().to_dict(),
-        corrected=int(usable["corrected"][usable["split"] == "test"].sum()),
+        audit=audit.section(run, run.table("audit", "audit"), SHOWN_FINDINGS),
         notes=run.notes,
         distribution=charts.class_distribution(classes) if len(classes) else None,
         dropped=list(classes["label"][classes["class_id"] < 0]),
@@ -97,30 +83,25 @@ def _comparison(metrics: pd.DataFrame) -> dict[str, Any]:
         "models": models,
         "best": metrics.groupby("metric")["value"].max().to_dict(),
         "baseline": metrics.groupby("metric")["baseline"].first().to_dict(),
-        **{column: metrics[column].iloc[0] for column in ("split", "scored", "listed")},
+        **{
+            column: metrics[column].iloc[0] for column in ("split", "scored", "listed", "corrected")
+        },
     }
 
 
 def _samples(run: Run, predictions: pd.DataFrame) -> list[dict[str, Any]]:
     """Choose clips by a hash of their ids, so that the good ones are not favoured."""
     chosen = sorted(set(predictions["clip_id"]), key=digest)[:SAMPLES]
-    written, rows = run.table("captions", "captions"), run.rows("frames")
+    written = run.table("captions", "captions")
     return [
         {
             "clip_id": clip_id,
-            "strip": _strip(frames),
+            "strip": strip,
             "captions": predictions[predictions["clip_id"] == clip_id].to_dict("records"),
             "references": list(written["raw"][written["clip_id"] == clip_id][:SAMPLE_REFERENCES]),
         }
-        for clip_id, frames in zip(chosen, read_frames(rows[i] for i in chosen), strict=True)
+        for clip_id, strip in strips(run, chosen).items()
     ]
-
-
-def _strip(frames: np.ndarray) -> bytes:
-    shown = np.linspace(0, len(frames) - 1, min(len(frames), SAMPLE_FRAMES)).round().astype(int)
-    image, jpeg = Image.fromarray(np.hstack(list(frames[shown]))), io.BytesIO()
-    image.resize((THUMBNAIL * len(shown), THUMBNAIL)).save(jpeg, "JPEG", quality=85)
-    return jpeg.getvalue()
 
 
 def _spelling(run: Run) -> dict[str, Any]:

@@ -21,13 +21,14 @@ def shown_settings(run: Run) -> dict[str, Any]:
         return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
     settings = run.settings.pick(*(name for stage in STAGES.values() for name in stage.uses))
-    return {key: shorten(value) for key, value in settings.items() if value is not None}
+    return {key: shorten(value) for key, value in settings.items() if value not in (None, [])}
 
 
 class Report(JobStage):
     name = "report"
     unit = "file"
-    reads = ("evaluate",)
+    version = 2
+    reads = ("evaluate", "audit")
     exports = (PAGE,)
 
     def inputs(self, run: Run, name: str) -> dict[str, Any]:

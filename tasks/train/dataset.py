@@ -9,8 +9,8 @@ from torch.utils.data import Dataset
 
 from clipmill.storage.shards import Row
 from clipmill.tasks.arrays import read_features
-from clipmill.tasks.balance.stage import SPLITS
 from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 
 class ClipDataset(Dataset[dict[str, Any]]):
@@ -24,11 +24,13 @@ class ClipDataset(Dataset[dict[str, Any]]):
         clips: pd.DataFrame,
         split: str,
         rows: Mapping[str, Row],
-        layer: str,
+        layers: list[str],
         captions: pd.DataFrame | None,
     ) -> None:
-        if split not in SPLITS:
-            raise InputError(f"There is no split {split!r}. The splits are {', '.join(SPLITS)}.")
+        if split not in SPLIT_ORDER:
+            raise InputError(
+                f"There is no split {split!r}. The splits are {', '.join(SPLIT_ORDER)}."
+            )
         self.classes: list[str] = sorted(clips["label"].dropna().unique())
         wanted = (clips["split"] == split) & ~clips["pretrain"] & clips["clip_id"].isin(list(rows))
         labels = pd.Index(self.classes).get_indexer(pd.Index(clips["label"]))
@@ -36,12 +38,12 @@ class ClipDataset(Dataset[dict[str, Any]]):
         if captions is not None:
             items = items.merge(captions[["clip_id"]].assign(caption=captions["text"]))
         self._items: list[Any] = items.to_dict("records")
-        self._rows, self._layer = rows, layer
+        self._rows, self._layers = rows, layers
 
     def __len__(self) -> int:
         return len(self._items)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         item = self._items[index]
-        features = next(read_features([self._rows[item["clip_id"]]], self._layer))
+        features = next(read_features([self._rows[item["clip_id"]]], self._layers))
         return {**item, "features": torch.from_numpy(features.astype("float32"))}

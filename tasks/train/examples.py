@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from clipmill.models.backbones.catalogue import BACKBONES
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.storage.shards import Row
+from clipmill.tasks.errors import InputError
 from clipmill.tasks.run import Run
 
 NO_CLASS = -1
@@ -19,6 +21,7 @@ class Examples:
     captions: pd.DataFrame  # clip_id, raw, text, english
     classes: list[str]
     rows: dict[str, Row]  # by clip id, of the stage that the model reads
+    layers: list[str]  # what it reads of them
 
     def within(self, splits: Collection[str]) -> "Examples":
         clips = self.clips[self.clips["split"].isin(splits)].reset_index(drop=True)
@@ -34,17 +37,30 @@ class Examples:
         return [self.rows[clip_id] for clip_id in self.clips["clip_id"]]
 
 
-def examples_for(run: Run, model: str, *, pretrain: bool = False) -> Examples | None:
-    """Return a model's usable clips in all splits, or None if there is nothing it could learn.
+def layers_for(run: Run, model: str) -> list[str]:
+    features, reads = run.settings.features, MODELS[model].reads
+    stored = features.layers() | {PIXELS: [PIXELS]}
+    if found := [stored[name] for name in reads if name in stored]:
+        return found[0]
+    others = [name for name, spec in BACKBONES.items() if reads[0] in spec.layers]
+    raise InputError(
+        f"The {model} model reads {reads[0]}, a layer that {', '.join(features.backbone)} lacks. "
+        f"Take {model} out of train.models, or add {' or '.join(others)} to features.backbone."
+    )
+
+
+def examples_for(run: Run, model: str, *, pretrain: bool = False) -> Examples:
+    """Return a model's usable clips in all splits: none, if there is nothing it could learn.
 
     Only what the model needs is read, so `plan` sees that a caption fix leaves classifiers alone.
     """
     return run.once(("examples", model, pretrain), lambda: _select(run, model, pretrain))
 
 
-def _select(run: Run, model: str, pretrain: bool) -> Examples | None:
+def _select(run: Run, model: str, pretrain: bool) -> Examples:
     spec, listed = MODELS[model], run.table("ingest", "clips")
-    rows = run.rows("frames" if spec.reads == PIXELS else "features")
+    layers = layers_for(run, model)
+    rows = run.rows("frames" if layers == [PIXELS] else "features")
     usable = (listed["pretrain"] == pretrain) & listed["clip_id"].isin(list(rows))
     clips = listed.loc[usable, ["clip_id", "split"]]
     clips["key"] = [rows[clip_id].entry.key for clip_id in clips["clip_id"]]
@@ -56,7 +72,7 @@ def _select(run: Run, model: str, pretrain: bool) -> Examples | None:
         if written["clip_id"][written["text"] != ""].isin(training).any():
             captions = written.loc[written["clip_id"].isin(clips["clip_id"]), NO_CAPTIONS.columns]
     if spec.captions and captions.empty:
-        return None
+        clips = clips[:0]
 
     classes: list[str] = []
     unlabelled = {"class_id": NO_CLASS, "weight": 0.0, "copies": 0}
@@ -70,4 +86,4 @@ def _select(run: Run, model: str, pretrain: bool) -> Examples | None:
     else:
         clips, classes = clips.assign(**unlabelled), []
     clips = clips[(clips["class_id"] != NO_CLASS) | clips["clip_id"].isin(captions["clip_id"])]
-    return Examples(clips.reset_index(drop=True), captions, classes, rows) if len(clips) else None
+    return Examples(clips.reset_index(drop=True), captions, classes, rows, layers)

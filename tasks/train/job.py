@@ -20,7 +20,7 @@ from clipmill.tasks.stage import Job
 from clipmill.tasks.train.batches import Batches, spool
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.loop import Trainer
-from clipmill.tasks.train.model import Card, Model, read_inputs
+from clipmill.tasks.train.model import Card, Model, parts_of, read_inputs
 from clipmill.tasks.train.recipe import Recipe
 
 
@@ -32,9 +32,9 @@ def train_model(
     splits = [examples.within([split]) for split in ("train", "validate")]
     rows = [row for split in splits for row in split.clip_rows()]
     with run.store.scratch() as scratch:
-        inputs = spool(read_inputs(name, rows), scratch / "inputs")
+        inputs = spool(read_inputs(rows, examples.layers), scratch / "inputs")
         torch.manual_seed(recipe.seed)
-        model = _untrained(run, name, inputs.shape[1:], examples.classes, recipe)
+        model = _untrained(run, name, inputs.shape[1:], examples, recipe)
         training, validation = (
             Batches(split, part, Words(model.card.words), recipe, device)
             for split, part in zip(splits, np.split(inputs, [len(splits[0].clips)]), strict=True)
@@ -57,7 +57,7 @@ def train_model(
 
 
 def _untrained(
-    run: Run, name: str, clip_shape: tuple[int, ...], classes: list[str], recipe: Recipe
+    run: Run, name: str, clip_shape: tuple[int, ...], examples: Examples, recipe: Recipe
 ) -> Model:
     words, vectors = [], torch.empty(0, 0)
     if MODELS[name].captions:
@@ -66,11 +66,14 @@ def _untrained(
             list(vocabulary["word"]),
             torch.tensor(np.stack(list(vocabulary["vector"]))),
         )
-    shape = Shape(
-        clip_shape[0], clip_shape[1:], recipe.width, recipe.dropout, len(classes), *vectors.shape
-    )
-    inputs = Frames().inputs(run) | ({} if MODELS[name].reads == PIXELS else Features().inputs(run))
-    model = Model(Card(name=name, shape=shape, classes=classes, words=words, inputs=inputs))
+    classes, layers, inputs, parts = examples.classes, examples.layers, Frames().inputs(run), []
+    if layers != [PIXELS]:
+        inputs |= Features().inputs(run)
+        parts = parts_of(examples.clip_rows()[0], layers)
+    sizes = len(classes), *vectors.shape
+    shape = Shape(clip_shape[0], clip_shape[1:], recipe.width, recipe.dropout, *sizes, parts=parts)
+    card = Card(name=name, shape=shape, classes=classes, words=words, inputs=inputs, layers=layers)
+    model = Model(card)
     if isinstance(model.network, Captioner) and recipe.embedding != "learned":
         model.network.use_vectors(vectors)
         model.network.embedding.requires_grad_(recipe.embedding == "tuned")

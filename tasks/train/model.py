@@ -13,14 +13,16 @@ from PIL import Image
 from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
 
+from clipmill.models.backbones.catalogue import is_sparse
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.models.consensus import consensus
 from clipmill.models.decoding import decode
+from clipmill.models.layers import Part
 from clipmill.models.network import Captioner, Classifier, Network, Shape
 from clipmill.models.words import Words
 from clipmill.storage.shards import Row
 from clipmill.tasks import progress
-from clipmill.tasks.arrays import read_features, read_frames
+from clipmill.tasks.arrays import read_features, read_frames, read_layers
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
 
@@ -34,9 +36,13 @@ def shrink(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.array([Image.fromarray(frame).resize(size, Image.Resampling.BOX) for frame in frames])
 
 
-def read_inputs(model: str, rows: Iterable[Row]) -> Iterator[NDArray[Any]]:
-    reads = MODELS[model].reads
-    return map(shrink, read_frames(rows)) if reads == PIXELS else read_features(rows, reads)
+def read_inputs(rows: Iterable[Row], layers: list[str]) -> Iterator[NDArray[Any]]:
+    return map(shrink, read_frames(rows)) if layers == [PIXELS] else read_features(rows, layers)
+
+
+def parts_of(row: Row, layers: list[str]) -> list[Part]:
+    found = next(read_layers([row], layers))
+    return [Part(values.shape[-1], is_sparse(layer)) for layer, values in found.items()]
 
 
 class Prediction(NamedTuple):
@@ -52,6 +58,11 @@ class Card(BaseModel):
     classes: list[str]
     words: list[str]
     inputs: dict[str, Any]  # the settings under which its frames and features were made
+    layers: list[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card":
+        return cls.model_validate_json((folder / CARD_FILE).read_bytes())
 
 
 class Model:
@@ -61,7 +72,7 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
-        model = cls(Card.model_validate_json((folder / CARD_FILE).read_bytes()))
+        model = cls(Card.read(folder))
         model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
         model.network.to(device)
         return model

@@ -7,7 +7,7 @@ from clipmill.models.catalogue import MODELS
 from clipmill.storage.fingerprints import digest_table
 from clipmill.tasks.run import PendingError, Run
 from clipmill.tasks.stage import Cost, Job, JobStage
-from clipmill.tasks.train.examples import Examples, examples_for
+from clipmill.tasks.train.examples import Examples, examples_for, layers_for
 from clipmill.tasks.train.recipe import Recipe, recipe_for
 
 PRETRAIN = "-pretrain"
@@ -28,7 +28,7 @@ def trainable(run: Run, *, pretrain: bool = False) -> list[str]:
         if not (has_captions if MODELS[model].captions else has_labels):
             return False
         try:
-            return examples_for(run, model, pretrain=pretrain) is not None
+            return not examples_for(run, model, pretrain=pretrain).clips.empty
         except PendingError:
             return True
 
@@ -38,7 +38,6 @@ def trainable(run: Run, *, pretrain: bool = False) -> list[str]:
 def _lesson(run: Run, job: str) -> tuple[str, Examples, Recipe]:
     model = job.removesuffix(PRETRAIN)
     examples = examples_for(run, model, pretrain=job != model)
-    assert examples is not None
     clips = int((examples.clips["split"] == "train").sum())
     recipe = recipe_for(model, run.settings.train, clips)
     return model, examples.within(["train", "validate"]), recipe
@@ -51,13 +50,19 @@ def _pretraining(run: Run, job: str) -> str | None:
 
 class Train(JobStage):
     name = "train"
+    version = 2
     unit = "model"
     reads = ("features", "balance", "vocabulary")
     uses = ("train.models", "train.model", *(f"train.{name}" for name in asdict(Recipe())))
     tables = ("history",)
     needs_all_clips = True
 
+    def prepare(self, run: Run) -> None:
+        for model in run.settings.train.models:
+            layers_for(run, model)
+
     def jobs(self, run: Run) -> list[list[str]]:
+        self.prepare(run)
         models = trainable(run)
         return [list(filter(None, (_pretraining(run, model) for model in models))), models]
 
@@ -89,9 +94,8 @@ class Train(JobStage):
             asked = (m for m in run.settings.train.models if MODELS[m].captions == captions)
             if skipped := [model for model in asked if model not in trained]:
                 notes.append(f"Not trained: {', '.join(skipped)}. {need}")
-        if blind := [
-            m for m in trained if "validate" not in set(_lesson(run, m)[1].clips["split"])
-        ]:
+        splits = {model: examples_for(run, model).clips["split"] for model in trained}
+        if blind := [model for model in trained if "validate" not in set(splits[model])]:
             notes.append(f"No usable clip validates {', '.join(blind)}, so the last epoch is kept.")
         return notes
 

@@ -7,9 +7,11 @@ from io import FileIO
 import av
 import numpy as np
 import pytest
+from av.video.reformatter import VideoReformatter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clipmill.tasks.frames import pictures
 from clipmill.tasks.frames.decoding import decode_fully, decode_quickly
 from clipmill.tasks.frames.sampling import sample, sample_video
 from clipmill.tasks.frames.timeline import scan
@@ -98,3 +100,12 @@ def test_threads_get_the_same_pictures(folder):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(indices, AWKWARD)) == [video.on_screen(1, 3, 5) for video in AWKWARD]
+
+
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv444p", "yuv420p10le", "gray", "rgb24"])
+@pytest.mark.parametrize(("width", "height"), [(320, 236), (224, 240), (160, 360), (640, 448)])
+def test_the_quick_conversion_changes_no_pixel(layout, width, height):
+    noise = np.random.default_rng(height).integers(256, size=(height, width, 3), dtype=np.uint8)
+    frame = av.VideoFrame.from_ndarray(noise).reformat(format=layout)
+    plain = frame.reformat(224, 224, "rgb24", interpolation=pictures._SCALING).to_ndarray()
+    assert np.array_equal(pictures.from_frame(frame, 224, VideoReformatter()), plain)

@@ -8,7 +8,7 @@ from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.models.classifiers import Convolution
 from clipmill.models.consensus import TEMPERATURE, consensus, sample
 from clipmill.models.decoding import decode
-from clipmill.models.layers import Cell, Dropout, SummedCrossEntropy
+from clipmill.models.layers import Cell, Dropout, Part, SummedCrossEntropy
 from clipmill.models.network import Shape
 from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN, Words
 
@@ -18,7 +18,8 @@ FRAMES = 6
 
 def build(name, frame_shape=(10,), words=8):
     torch.manual_seed(0)
-    return resolve_name(MODELS[name].network)(Shape(FRAMES, frame_shape, 16, 0, 2, words, 6))
+    parts = [Part(frame_shape[-1], sparse=True)]
+    return resolve_name(MODELS[name].network)(Shape(FRAMES, frame_shape, 16, 0, 2, words, 6, parts))
 
 
 @pytest.mark.parametrize("name", CAPTIONERS)
@@ -92,7 +93,7 @@ def motions(count, size, channels):
     ("name", "accuracy"), [("vote", 0.5), ("tfp", 1), ("lstm", 1), ("c3d", 1), ("multitask", 1)]
 )
 def test_order_aware_models_tell_a_motion_from_its_reverse(name, accuracy):
-    size = 16 if MODELS[name].reads == PIXELS else 7
+    size = 16 if MODELS[name].reads == (PIXELS,) else 7
     network = build(name, (size, size, 3))
     network.calibrate([motions(10, size, 3)[0]])
     optimiser = torch.optim.Adam(network.parameters(), 1e-3 if name == "c3d" else 1e-2, fused=True)

@@ -72,14 +72,14 @@ def test_tables_equal_those_of_a_run_from_nothing(built, tmp_path, seed):
         edit(built, chance)
         for step in chance.sample([run, run, trial, collect], 2):
             step(built, chance)
-    built.update("evaluate")
+    built.update("evaluate", "audit")
     collect(built, chance)
 
     scratch = Project(tmp_path / "scratch")
     shutil.copytree(built.data, scratch.data)
     scratch.workspace.mkdir()
     shutil.copy(built.workspace / "clipmill.toml", scratch.workspace)
-    scratch.run("evaluate")
+    scratch.run("evaluate", "audit")
     built.assert_same_tables(scratch)
-    assert built.update("evaluate") == {}
+    assert built.update("evaluate", "audit") == {}
     assert list(upkeep.damage(upkeep.checksums(Store(built.workspace)).items())) == []

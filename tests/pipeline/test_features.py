@@ -1,17 +1,22 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import plain_vgg
 import pytest
 import torch
-from plain_vgg import PlainVgg
+from plain_vgg import VGG16, PlainVgg
 from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
-from clipmill.models.vgg import Vgg16
-from clipmill.tasks.features.extractor import Extractor, load_extractor
-from clipmill.tasks.features.settings import FeatureSettings
-from clipmill.tasks.features.weights import VGG16
+from clipmill.models.backbones.base import Backbone, Options
+from clipmill.models.backbones.vgg import Vgg16
+from clipmill.tasks.features.extractor import Extractor
+from clipmill.tasks.features.loading import load_extractor
+from clipmill.tasks.features.sources import Source
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +28,8 @@ def worst_cosine(ours, theirs):
     return torch.cosine_similarity(torch.tensor(ours).float().flatten(1), theirs.flatten(1)).min()
 
 
-def extract(*clips):
-    return list(load_extractor(FeatureSettings(), "auto").extract(clips))
+def extract(*clips, precision="auto"):
+    return list(load_extractor(Source("vgg16", precision, None, VGG16), "cpu", 128).extract(clips))
 
 
 @pytest.mark.parametrize(("layer", "shape"), [("fc7", (2, 4096)), ("pool5", (2, 7, 7, 512))])
@@ -46,25 +51,69 @@ def test_low_contrast_frames_match_plain_float32(finished, plain):
 
 def test_features_do_not_depend_on_the_batch(finished):
     workspace = finished.open()
-    (alone,) = load_extractor(FeatureSettings(), "cpu").extract([workspace.frames("c5")[:1]])
-    together = load_extractor(FeatureSettings(), "cpu").extract(map(workspace.frames, ["c4", "c5"]))
-    assert np.array_equal(alone["fc7"][0], list(together)[1]["fc7"][0])
+    (alone,) = extract(workspace.frames("c5")[:1])
+    together = extract(*map(workspace.frames, ["c4", "c5"]))
+    assert np.array_equal(alone["fc7"][0], together[1]["fc7"][0])
 
 
-def test_repeated_picture_is_computed_once_and_the_batch_halves_without_memory(finished):
-    network, sizes = Vgg16(load_file(VGG16.fetch()), torch.float32, torch.device("cpu")), []
+def test_repeated_picture_is_computed_once_and_the_batch_halves_without_memory():
+    sizes = []
 
-    def small_memory(_, inputs):
-        if len(inputs[0]) > 1:
-            raise torch.OutOfMemoryError
-        sizes.append(len(inputs[0]))
+    class Sums(Backbone):
+        def trunk(self, pixels):
+            return pixels.float().sum((1, 2))
 
-    network.register_forward_pre_hook(small_memory)
-    frames = finished.open().frames("c0")[[0, 1, 0, 0, 1]]
-    (layers,) = Extractor(network, torch.device("cpu"), 8).extract([frames])
+        def layers(self, trunk):
+            if len(trunk) > 1:
+                raise torch.OutOfMemoryError
+            sizes.append(len(trunk))
+            return {"sums": trunk}
+
+    frames = np.zeros((5, 4, 4, 3), np.uint8)
+    frames[[1, 2], 3, 3] = 9
+    (layers,) = Extractor(Sums(), torch.device("cpu"), 8).extract([frames[[0, 0, 1, 2]]])
     assert sizes == [1, 1]
-    assert np.array_equal(layers["fc7"], layers["fc7"][[0, 1, 0, 0, 1]])
-    assert not np.array_equal(layers["fc7"][0], layers["fc7"][1])
+    assert layers["sums"][:, 0].tolist() == [0, 0, 9, 9]
+
+
+@pytest.mark.parametrize(("precision", "cosine"), [("float32", 0.999_99), ("int8", 0.99)])
+def test_other_precisions_match_plain_float32_in_any_batch(finished, plain, precision, cosine):
+    frames = np.concatenate([finished.open().frames(f"c{number}") for number in range(5)])
+    frames[0] = 120 + 0.03 * frames[0]
+    (ours,), theirs = extract(frames, precision=precision), plain(frames)
+    assert min(worst_cosine(ours[layer], theirs[layer]) for layer in theirs) >= cosine
+    (alone,) = extract(frames[3:4], precision=precision)
+    assert np.array_equal(alone["pool5"][0], ours["pool5"][3])
+    assert np.array_equal(alone["fc7"][0], ours["fc7"][3])
+
+
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX512_CORE_VNNI"])
+def test_int8_is_right_on_older_processors(built, plain, monkeypatch, instructions):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", instructions)
+    built.write("clips", built.read("clips").head(1))
+    built.configure({"features.precision": "int8", "device": "cpu", "data.captions": None})
+    script = (
+        "import sys, pathlib, support.direct as d; d.run(pathlib.Path(sys.argv[1]), 'features')"
+    )
+    tests = Path(__file__).parents[1]
+    subprocess.run([sys.executable, "-c", script, built.workspace], check=True, cwd=tests)
+    workspace = built.open()
+    for layer, theirs in plain(workspace.frames("c0")).items():
+        assert worst_cosine(workspace.features("c0", layer), theirs) >= 0.99
+
+
+def test_the_layers_that_a_gpu_runs_match_plain_float32(finished, plain, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    cpu, frames = torch.device("cpu"), finished.open().frames("c0")
+    network = Vgg16(Options("vgg16", load_file(VGG16.fetch()), "auto", None, cpu))
+    (ours,), theirs = Extractor(network, cpu, 8).extract([frames]), plain(frames)
+    assert min(worst_cosine(ours[layer], theirs[layer]) for layer in theirs) >= 0.999
+
+
+def test_the_gpu_benchmark_needs_no_pipeline_library():
+    absent = ["prefect", "pydantic", "av", "numba", "tomlkit", "sklearn", "yt_dlp", "gensim"]
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import feeding"
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(plain_vgg.__file__).parent)
 
 
 def test_batches_and_dataset_give_the_stored_features(finished):

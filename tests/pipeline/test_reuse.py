@@ -15,7 +15,7 @@ EXTRACTION = {"download", "frames", "features"}
 
 def test_first_run_computes_every_stage_as_planned(fresh):
     expected = dict.fromkeys(["ingest", "captions", "vocabulary", "balance", "report"], 1)
-    expected |= dict.fromkeys(EXTRACTION, 10) | {"train": 2, "evaluate": 2}
+    expected |= dict.fromkeys(EXTRACTION, 10) | {"audit": 2, "train": 2, "evaluate": 2}
     assert computed(fresh.plan()) == expected
     assert sorted(path.name for path in fresh.workspace.iterdir()) == ["clipmill.toml"]
     assert fresh.update() == expected
@@ -38,19 +38,21 @@ def test_copy_that_followed_links_still_runs(finished, tmp_path):
 
 def test_caption_fix_retrains_only_the_captioner(built):
     built.edit("captions", "c0", "caption", "a red box slides")
-    expected = dict.fromkeys(["ingest", "captions", "vocabulary", "train", "evaluate", "report"], 1)
+    stages = ["ingest", "captions", "vocabulary", "audit", "train", "evaluate", "report"]
+    expected = dict.fromkeys(stages, 1)
     assert computed(built.plan()) == expected
     assert built.update() == expected
 
 
 def test_fix_to_a_test_caption_retrains_nothing(built):
     built.edit("captions", "c9", "caption", "a blue box slides")
-    assert built.update() == {"ingest": 1, "captions": 1, "evaluate": 1, "report": 1}
+    assert built.update() == {"ingest": 1, "captions": 1, "audit": 1, "evaluate": 1, "report": 1}
 
 
 def test_label_fix_retrains_only_the_classifier(built):
     built.edit("clips", "c0", "label", "blue")
-    assert built.update() == dict.fromkeys(["ingest", "balance", "train", "evaluate", "report"], 1)
+    stages = ["ingest", "balance", "audit", "train", "evaluate", "report"]
+    assert built.update() == dict.fromkeys(stages, 1)
 
 
 def test_corrections_file_fixes_without_extracting(built):

@@ -184,7 +184,7 @@ def test_epochs_draw_the_captions_that_agree():
     captions = pd.DataFrame({"clip_id": list("aaaabb"), "text": texts, "english": True})
     clips = pd.DataFrame({"clip_id": ["a", "b"], "class_id": -1, "weight": 0.0, "copies": 0})
     words, recipe = Words(WORDS), Recipe(captions_per_clip=3)
-    batches = Batches(Examples(clips, captions, [], {}), np.zeros((2, 1)), words, recipe, "cpu")
+    batches = Batches(Examples(clips, captions, [], {}, []), np.zeros((2, 1)), words, recipe, "cpu")
     torch.manual_seed(0)
     (batch,) = batches.shuffled()
     assert set(map(words.decode, batch.targets.tolist())) == set(texts) - {"blue is"}

@@ -177,7 +177,7 @@ def test_newer_format_is_refused_untouched(built):
     [
         ("vocabulary.vectors", "absent.txt", "cannot read"),
         ("vocabulary.vectors", "../data/clips.csv", "not in GloVe's text format"),
-        ("features.weights", "../data/clips.csv", "does not hold VGG16's weights"),
+        ("features.weights", "../data/clips.csv", "does not hold the weights of vgg16"),
         ("balance.classes", ["red", "green"], "no clip has the label 'green'"),
         ("device", "cuda:99", "there is no cuda:99"),
     ],

@@ -47,6 +47,17 @@ def write_vectors(path, words=WORDS):
     path.write_text("\n".join(lines) + "\n")
 
 
+def tiny_backbone(path, name="test_resnet", seed=0):
+    """Return the settings of a small timm network, with random weights in a file."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(seed)
+    save_file(timm.create_model(name).state_dict(), path)
+    return {"features.backbone": name, "features.weights": str(path)}
+
+
 def computed(stages):
     """The stages of a summary or a plan that compute anything, with their counts."""
     counts = {

@@ -1,7 +1,7 @@
 """Giving each core its own pictures, which beats having all cores share each layer of one."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 
-def on_each_core(work: Callable[[Tensor], Tensor], parts: Sequence[Tensor]) -> list[Tensor]:
-    """Return `work` of each part, without gradients."""
+def on_each_core(work: Callable[[Tensor], Tensor], frames: Tensor, at_once: int) -> Tensor:
+    """Return `work` of the frames, which it gets at most so many at once."""
     cores = torch.get_num_threads()
-    if not 1 < cores <= len(parts):
-        return [work(part) for part in parts]
+    if cores == 1 or len(frames) == 1:
+        return torch.cat([work(part) for part in frames.split(at_once)])
+    rounds = -(-len(frames) // (cores * at_once))
+    parts = frames.tensor_split(min(rounds * cores, len(frames)))
     context, infer = copy_context(), torch.inference_mode()(work)
-    return list(_pool(cores).map(lambda part: context.copy().run(infer, part), parts))
+    return torch.cat(list(_pool(cores).map(lambda part: context.copy().run(infer, part), parts)))
 
 
 @cache

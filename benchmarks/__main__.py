@@ -1,0 +1,24 @@
+"""Time clipmill beside its peers on a folder of clips: python benchmarks FOLDER [PART ...]"""
+
+import argparse
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+PARTS = ("extraction", "sampling", "feeding", "epochs", "commands", "scale")
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path, help="a folder of video clips")
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default all")
+parser.add_argument("--device", default="auto")
+parser.add_argument("--precisions", nargs="+", default=["auto", "float32", "int8"])
+parser.add_argument("--workspace", type=Path, help="for `commands`: a new one, in place of FOLDER")
+parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000], help="for `scale`")
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"there is no part {unknown.pop()}")
+
+for part in options.parts or PARTS:
+    print(f"\n== {part}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        import_module(part).main(options, Path(scratch))

@@ -1,0 +1,66 @@
+"""3x3 convolutions on a CPU, with a quarter of the multiplications (Lavin and Gray, 2016).
+
+A picture is cut into overlapping tiles, and `tiles` turns each into 36 points. There a convolution
+is one matrix product for each point, which oneDNN runs as a grouped 1x1 convolution.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from clipmill.models.backbones.packed import packed_bytes, packed_convolution
+from clipmill.models.backbones.tiles import LANES, POINTS, STEP, ZERO, A, B, from_tiles, to_tiles
+
+CHUNK_TILES = 192  # enough to repay reading the weights, and few enough to stay in cache
+
+
+def _transformed(weight: Tensor) -> Tensor:
+    """Turn [outputs, inputs, 3, 3] into [POINTS * outputs, inputs, 1, 1]."""
+    points = np.array([0, A, -A, B, -B], np.float64)
+    distances = (points[:, None] - points + np.eye(len(points))).prod(1, keepdims=True)
+    along = np.vstack([np.vander(points, 3, increasing=True) / distances, [0, 0, 1]])
+    both = torch.from_numpy(np.kron(along, along)).float()
+    return (both @ weight.reshape(-1, 9).float().T).view(-1, weight.shape[1], 1, 1)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+class Winograd(nn.Module):
+    """A convolution with its ReLU, and with `pool` = 2 its max-pooling.
+
+    It gives `dtype`. With `quantised`, it multiplies bytes: each point of each tile
+    has its own scale, so nothing is calibrated and no picture affects another.
+    """
+
+    def __init__(self, layer: nn.Conv2d, pool: int, dtype: torch.dtype, quantised: bool) -> None:
+        super().__init__()
+        assert layer.bias is not None
+        self._bias, self._pool = layer.bias.float().view(-1, LANES).numpy().copy(), pool
+        self._dtype, self._factors = dtype, torch.uint8 if quantised else dtype
+        weight = _transformed(layer.weight)
+        if quantised:
+            self._multiply = packed_bytes(weight, POINTS, ZERO, dtype)
+        else:
+            self._multiply = packed_convolution(weight.to(dtype), None, 16, POINTS)
+
+    def forward(self, images: Tensor) -> Tensor:
+        frames, channels, size, _ = images.shape
+        source = _array(images.permute(0, 2, 3, 1).contiguous().unflatten(3, (-1, LANES)))
+        side = size // self._pool
+        target = torch.empty(frames, side, side, *self._bias.shape, dtype=self._dtype)
+        scratch = torch.empty(POINTS * channels).numpy()  # on a cache line, unlike numpy's own
+        total = frames * (-(-size // STEP)) ** 2
+        chunk = -(-total // max(round(total / CHUNK_TILES), 1))
+        for first in range(0, total, chunk):
+            count = min(chunk, total - first)
+            tiles = torch.empty(count, POINTS, *source.shape[3:], dtype=self._factors)
+            units = np.empty((count, POINTS), np.float32)
+            to_tiles(source, first, _array(tiles), units, scratch)
+            products = self._multiply(tiles.view(1, count, 1, -1).permute(0, 3, 1, 2))
+            products = products.permute(0, 2, 3, 1).reshape(count, POINTS, -1, LANES)
+            from_tiles(
+                _array(products), units, first, self._bias, self._pool, _array(target), scratch
+            )
+        return target.flatten(3).permute(0, 3, 1, 2)

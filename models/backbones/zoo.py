@@ -1,0 +1,101 @@
+"""Any of timm's networks, as its pooled output with no classifier."""
+
+import sys
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clipmill.models.backbones.base import Backbone, Normalise, Options, WeightsError
+from clipmill.models.backbones.packed import packed_linear
+from clipmill.models.hardware import fast_dtype
+
+PROBE_COSINE = 0.9997  # on drawn pictures, to leave room for 0.999 on the worst real one
+
+
+class Timm(Backbone):
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self._name, self._dtype = options.name, torch.float32
+        self.model = _load(options).eval().requires_grad_(False)
+        config = self.model.pretrained_cfg
+        size = (options.size,) * 2 if options.size else config["input_size"][1:]
+        mode = "bilinear" if config["interpolation"] == "bilinear" else "bicubic"
+        self.normalise = Normalise(size, config["mean"], config["std"], mode)
+        self.to(options.device)
+        if options.precision == "auto":
+            self._narrow(fast_dtype(options.device, torch.float16), options.device)
+        if options.device.type == "cpu" and torch.backends.mkldnn.is_available():
+            for layer in self.model.modules():
+                if type(layer) is nn.Linear:
+                    layer.forward = packed_linear(layer.weight, layer.bias)  # type: ignore[method-assign, assignment]
+
+    def trunk(self, pixels: Tensor) -> Tensor:
+        images = self.normalise(pixels)
+        with torch.autocast(images.device.type, self._dtype, self._dtype != torch.float32):
+            pooled: Tensor = self.model(images)
+        return pooled.float().flatten(1)
+
+    def layers(self, trunk: Tensor) -> dict[str, Tensor]:
+        return {self._name: trunk}
+
+    @torch.no_grad()
+    def _narrow(self, dtype: torch.dtype, device: torch.device) -> None:
+        """Multiply in 16 bits, unless that moves this network's features: it does for some."""
+        if dtype == torch.float32:
+            return
+        pictures, exact = _probes().to(device), self.model
+        expected = self.trunk(pictures)
+        self.model, self._dtype = deepcopy(exact), dtype
+        first, *rest = (m for m in self.model.modules() if isinstance(m, nn.Conv2d | nn.Linear))
+        first.forward = _in_float32(first.forward)  # type: ignore[method-assign, assignment]
+        for layer in rest:
+            if type(layer) in (nn.Conv2d, nn.Linear):  # others may compute with their weights
+                layer.weight.data = layer.weight.data.to(dtype)
+        if not torch.cosine_similarity(self.trunk(pictures), expected).min() >= PROBE_COSINE:
+            self.model, self._dtype = exact, torch.float32
+
+
+def _load(options: Options) -> Any:
+    """timm's own loader would leave a layer random if the file lacked it."""
+    resizable = options.size and timm.models.get_pretrained_cfg(options.name).fixed_input_size  # type: ignore[union-attr]
+    model: Any = timm.create_model(
+        options.name, num_classes=0, img_size=options.size if resizable else None
+    )
+    rename = getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None)
+    try:
+        weights = rename(dict(options.weights), model) if rename else options.weights
+        missing, unused = model.load_state_dict(weights, strict=False)
+    except (RuntimeError, KeyError) as error:
+        raise WeightsError("a layer has another size") from error
+    if missing:
+        raise WeightsError(f"{missing[0]} is absent")
+    # A deeper network of the same family has all these layers, and further numbered ones.
+    lists = [f"{n}." for n, m in model.named_modules() if isinstance(m, nn.Sequential)]
+    heads = ("head", "classifier", "fc")
+    if extra := [k for k in unused if k.startswith(tuple(lists)) and not k.startswith(heads)]:
+        raise WeightsError(f"it has no {extra[0]}")
+    return model
+
+
+def _in_float32(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """The first layer needs all its bits for a low-contrast picture."""
+
+    def exact(images: Tensor) -> Tensor:
+        with torch.autocast(images.device.type, enabled=False):
+            return forward(images)
+
+    return exact
+
+
+def _probes() -> Tensor:
+    """Return four pictures of blobs at all scales, from full contrast to hardly any."""
+    chance = torch.Generator().manual_seed(0)
+    noises = (torch.randn(4, 3, side, side, generator=chance) for side in (2, 5, 13, 37, 101))
+    blobs = torch.stack([functional.interpolate(n, 224, mode="bicubic") for n in noises]).mean(0)
+    ground, contrast = torch.tensor([[128, 200, 110, 12], [160, 60, 15, 6]]).view(2, 4, 1, 1, 1)
+    return (ground + contrast * blobs).clamp(0, 255).byte().permute(0, 2, 3, 1)

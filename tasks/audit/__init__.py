@@ -1,0 +1,1 @@
+"""Find the labels, clips and captions that are worth a second look."""

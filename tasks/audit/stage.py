@@ -1,0 +1,64 @@
+"""The audit stage."""
+
+from typing import Any
+
+import pandas as pd
+
+from clipmill.storage.fingerprints import digest, digest_table
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.run import Run
+from clipmill.tasks.stage import Cost, Job, JobStage
+
+PICTURES = "pictures"  # a job of its own, so that a label or caption fix reads no frame
+PAGE, SUGGESTIONS = "audit.html", "suggestions.csv"
+
+
+def audited(run: Run) -> pd.DataFrame:
+    clips = run.table("ingest", "clips")
+    usable = ~clips["pretrain"] & clips["clip_id"].isin(list(run.rows("features")))
+    if not usable.any():
+        raise InputError("No clip is usable, apart from the pre-training images.")
+    return clips.loc[usable, ["clip_id", "label", "split", "source", "path"]].set_index("clip_id")
+
+
+class Audit(JobStage):
+    name = "audit"
+    reads = ("features", "captions")
+    tables = ("audit",)
+    exports = (PAGE, SUGGESTIONS)
+    editable = (SUGGESTIONS,)
+
+    def prepare(self, run: Run) -> None:
+        corrections, homes = (
+            run.settings.data.corrections,
+            (run.store.workspace, run.views[self.name].home),
+        )
+        if corrections and corrections.resolve() in [(h / SUGGESTIONS).resolve() for h in homes]:
+            raise InputError(
+                f"data.corrections names {SUGGESTIONS}, which every audit writes anew. "
+                "Copy it to a file of your own, such as corrections.csv, and name that."
+            )
+
+    def jobs(self, run: Run) -> list[list[str]]:
+        return [[PICTURES], [self.name]]
+
+    def inputs(self, run: Run, name: str) -> dict[str, Any]:
+        clips, rows = audited(run), run.rows("features")
+        inputs = {"clips": digest([(clip_id, rows[clip_id].entry.key) for clip_id in clips.index])}
+        if name != PICTURES:
+            inputs["pictures"] = digest(run.bundle(self.name, PICTURES).digests)
+            inputs["labels"] = digest_table(
+                run.table("ingest", "clips")[["clip_id", *clips.columns]]
+            )
+            inputs["captions"] = run.digest("captions", "captions")
+            inputs["corrections"] = run.digest("ingest", "corrections")
+        return inputs
+
+    def compute(self, run: Run, job: Job) -> None:
+        from clipmill.tasks.audit.job import judge, look
+
+        (look if job.name == PICTURES else judge)(run, job.folder)
+
+    def cost(self, run: Run) -> Cost:
+        clips = len(run.table("ingest", "clips"))
+        return Cost(2 + clips / 500, 10**6 + 300 * clips)

@@ -1,0 +1,75 @@
+"""Clips and captions as short vectors, and predictions that have not seen their own answer."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
+from sklearn.utils.extmath import randomized_svd
+
+from clipmill.storage.shards import Row
+from clipmill.tasks import progress
+from clipmill.tasks.arrays import read_features
+
+Vectors = NDArray[np.float32]
+WIDTH, FITTED_CLIPS, CHUNK, FOLDS = 256, 4000, 256, 5
+
+
+def unit(vectors: NDArray[Any]) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
+    return np.asarray(vectors / lengths, np.float32)
+
+
+def _directions(matrix: Any) -> Vectors:
+    """Return [columns, at most WIDTH]: the directions in which the rows vary most."""
+    found = randomized_svd(matrix, min(WIDTH, *matrix.shape), n_iter=3, random_state=0)[2]
+    return np.asarray(found.T, np.float32)
+
+
+def clip_vectors(rows: Sequence[Row], layers: list[str]) -> Vectors:
+    """Return each clip's mean features, centred and shortened, in bounded memory."""
+    import torch
+
+    from clipmill.models.layers import Scale
+    from clipmill.tasks.train.model import parts_of
+
+    parts = parts_of(rows[0], layers)
+    scale = Scale(sum(part.width for part in parts), parts)
+
+    def means(rows: Sequence[Row]) -> Iterator[Vectors]:
+        clips = read_features(progress.track(rows, "audit", "clips"), layers)
+        while chunk := list(islice(clips, CHUNK)):
+            yield scale(torch.from_numpy(np.stack(chunk))).mean(1).numpy()
+
+    fitted = np.concatenate(list(means(rows[:: -(-len(rows) // FITTED_CLIPS)])))
+    centre = fitted.mean(0)
+    directions = _directions(fitted - centre)
+    chunks = [fitted] if len(fitted) == len(rows) else means(rows)
+    return unit(np.concatenate([(chunk - centre) @ directions for chunk in chunks]))
+
+
+def caption_vectors(texts: pd.Series, owners: NDArray[np.intp]) -> Vectors:
+    """Return each caption's topics: words that describe the same clips lie close together."""
+    from scipy.sparse import csr_array
+
+    if not any(set(text.split()) - ENGLISH_STOP_WORDS for text in texts):
+        return np.zeros((len(texts), 1), np.float32)
+    counter = TfidfVectorizer(token_pattern=r"\S+", stop_words="english", dtype=np.float32)
+    words = counter.fit_transform(texts)
+    of_clip = csr_array((np.ones(len(owners), np.float32), (owners, np.arange(len(owners)))))
+    return unit(words @ _directions((of_clip @ words).sqrt()))
+
+
+def out_of_fold(
+    inputs: Vectors, predict: Callable[[NDArray[np.bool_], Vectors], NDArray[Any]]
+) -> NDArray[Any]:
+    """`predict` gets a mask of the rows to learn from, and the inputs to answer for."""
+    folds = np.random.default_rng(0).permutation(len(inputs)) % FOLDS
+    answers = []
+    for fold in np.unique(folds):
+        progress.check_stop()
+        answers.append(predict(folds != fold, inputs[folds == fold]))
+    return np.concatenate(answers)[folds.argsort(kind="stable").argsort()]

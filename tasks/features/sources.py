@@ -1,0 +1,77 @@
+"""What each of a workspace's backbones is, and where its weights come from."""
+
+import difflib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clipmill.models.backbones.catalogue import BACKBONES
+from clipmill.storage.atomic import read_json, write_json
+from clipmill.storage.fingerprints import digest
+from clipmill.storage.store import Store
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.hub import HubFile, find_file
+
+if TYPE_CHECKING:
+    from timm.models import PretrainedCfg
+
+    from clipmill.tasks.features.settings import FeatureSettings
+
+SETTING = "features.weights"
+TIMM_FILES = ("model.safetensors", "open_clip_model.safetensors", "pytorch_model.bin")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    precision: str
+    size: int | None
+    weights: Path | HubFile | None  # None until `pin` has found a timm name's
+
+    def file(self) -> Path:
+        assert self.weights is not None
+        return self.weights if isinstance(self.weights, Path) else self.weights.fetch()
+
+
+def sources(settings: "FeatureSettings", store: Store) -> list[Source]:
+    """This loads no timm and asks no hub, so that planning stays quick."""
+    found = []
+    for number, name in enumerate(settings.backbone):
+        own = BACKBONES.get(name)
+        hub = own.hub if own else read_json(_pin_file(name, store))
+        weights: Path | HubFile | None = HubFile(hub[0], hub[1], hub[2], SETTING) if hub else None
+        if number < len(settings.weights):
+            weights = settings.weights[number]
+        found.append(Source(name, settings.precision, None if own else settings.size, weights))
+    return found
+
+
+def pin(source: Source, store: Store) -> None:
+    """Check a backbone's name, and record which file it stands for in this workspace from now on.
+
+    Features are keyed on that file's checksum, so those of two files are never mixed.
+    """
+    config = None if source.name in BACKBONES else _timm_config(source.name)
+    if source.weights is not None:
+        return
+    if config is None or not config.hf_hub_id:
+        raise InputError(f"{source.name} has no weights to download. Name a file in {SETTING}.")
+    names = list(filter(None, (*TIMM_FILES, config.hf_hub_filename)))
+    write_json(_pin_file(source.name, store), find_file(config.hf_hub_id, names, SETTING)[:3])
+
+
+def _pin_file(name: str, store: Store) -> Path:
+    return store.root / "backbones" / f"{digest(name)}.json"
+
+
+def _timm_config(name: str) -> "PretrainedCfg | None":
+    import timm
+
+    try:
+        if timm.is_model(name):
+            return timm.models.get_pretrained_cfg(name)
+    except RuntimeError:  # the architecture is known, and the tag after its dot is not
+        pass
+    near = difflib.get_close_matches(name, [*BACKBONES, *timm.list_pretrained()], n=1, cutoff=0.4)
+    hint = f" Did you mean {near[0]}?" if near else ""
+    raise InputError(f"features.backbone: timm has no model {name!r}.{hint}")

@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import load_file, save_file
+from torchvision.transforms.functional import normalize, to_tensor
+
+from clipmill.models.backbones.vgg import Vgg16
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.features.sources import sources
+from clipmill.tasks.request import Request
+from support.project import tiny_backbone
+
+CLIP, DINO = "vit_base_patch32_clip_quickgelu_224.openai", "vit_small_patch14_dinov2.lvd142m"
+
+
+def as_timm_would(project, frames):
+    request = Request(project.workspace)
+    (source,) = sources(request.settings.features, request.store)
+    overlay = {"file": source.file(), "custom_load": False}
+    model = timm.create_model(source.name, True, pretrained_cfg_overlay=overlay, num_classes=0)
+    config = timm.data.resolve_model_data_config(model)
+    resampling = Image.Resampling[config["interpolation"].upper()]
+    images = [Image.fromarray(f).resize(config["input_size"][1:], resampling) for f in frames]
+    batch = normalize(torch.stack(list(map(to_tensor, images))), config["mean"], config["std"])
+    with torch.no_grad():
+        return model.eval()(batch)
+
+
+@pytest.mark.parametrize(("name", "width"), [(CLIP, 768), (DINO, 384), ("resnet50.a1_in1k", 2048)])
+def test_a_timm_name_gives_timms_features(built, name, width):
+    built.write("clips", built.read("clips").head(1))
+    built.configure({"features.backbone": f"timm/{name}", "frames.count": 1})
+    built.update("features")
+    workspace = built.open()
+    stored = workspace.features("c0", name)
+    assert (stored.shape, stored.dtype) == ((1, width), np.float16)
+    expected = as_timm_would(built, workspace.frames("c0"))
+    # Pillow rounds its resized pictures to bytes, which the pipeline does not.
+    cosine = 0.995 if name == DINO else 0.999
+    assert torch.cosine_similarity(torch.tensor(stored).float(), expected).min() >= cosine
+    assert np.array_equal(pd.read_parquet(workspace.path("features"))[name][0], stored.ravel())
+    assert built.update("features") == {}
+
+
+def test_a_second_backbone_is_added_without_computing_the_first_again(built, monkeypatch):
+    before, tiny = built.open().features("c3"), tiny_backbone(built.data / "tiny.safetensors")
+    built.configure(tiny | {"features.backbone": ["test_resnet", "vgg16"]})
+    with monkeypatch.context() as patch:
+        patch.setattr(Vgg16, "trunk", None)
+        done = built.update()
+    assert done.keys() == {"features", "audit", "train", "evaluate", "report"}
+    workspace = built.open()
+    own = workspace.features("c3", "test_resnet")
+    assert np.array_equal(workspace.features("c3"), np.hstack([own, before]))
+    assert workspace.features("c3", "pool5").shape == (2, 7, 7, 512)
+    stored = workspace.table("predictions").query("clip_id == 'c8'").set_index("model")
+    (answer,) = workspace.predict(built.video("c8"))
+    assert (answer["label"], answer["caption"]) == tuple(stored["prediction"][["vote", "s2vt"]])
+
+
+def test_other_weights_are_extracted_again(built):
+    built.configure(tiny_backbone(built.data / "tiny.safetensors"))
+    built.run("features")
+    before = built.open().features("c0")
+    tiny_backbone(built.data / "tiny.safetensors", seed=1)
+    assert built.update("features") == {"features": 10}
+    assert not np.array_equal(built.open().features("c0"), before)
+
+
+def test_the_input_size_can_be_changed(built):
+    built.configure(tiny_backbone(built.data / "v.safetensors", "test_vit") | {"features.size": 64})
+    built.run("features")
+    assert built.open().features("c0").shape == (2, 64)
+
+
+def test_a_model_without_its_layer_stops_the_run_before_extraction(fresh):
+    tiny = tiny_backbone(fresh.data / "tiny.safetensors")
+    fresh.configure(tiny | {"train.models": ["vote", "tfp"]})
+    for attempt in fresh.plan, fresh.run:
+        with pytest.raises(InputError, match="tfp model reads pool5, a layer that test_resnet"):
+            attempt()
+    assert not (fresh.workspace / "store" / "shards").exists()
+    fresh.configure(tiny | {"train.models": None})
+    assert {row["model"] for row in fresh.run("evaluate").scores} == {"vote", "lstm", "s2vt"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"features.backbone": "resnet5O"}, "no model 'resnet5o'. Did you mean"),
+        ({"features.backbone": "resnet50.nowhere"}, "no model 'resnet50.nowhere'"),
+        ({"features.backbone": "test_vit"}, "does not hold the weights of test_vit"),
+        ({"features.backbone": "resnet18"}, "does not hold the weights of resnet18"),
+        ({"features.backbone": ["vgg16", "VGG16"]}, "named twice"),
+        ({"features.precision": "int8"}, 'test_resnet has no features.precision "int8"'),
+    ],
+)
+def test_a_wrong_backbone_is_refused(built, changes, message):
+    with pytest.raises(InputError, match=message):
+        built.run(overrides=tiny_backbone(built.data / "tiny.safetensors") | changes)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda weights: weights.pop("bn1.weight"), "bn1.weight is absent"),
+        (lambda weights: weights.update({"layer1.7.bn1.bias": torch.ones(1)}), "has no layer1.7"),
+    ],
+)
+def test_weights_that_fit_only_in_part_are_refused(built, change, message):
+    built.configure(tiny_backbone(path := built.data / "tiny.safetensors"))
+    weights = {name: values.clone() for name, values in load_file(path).items()}
+    change(weights)
+    save_file(weights, path)
+    with pytest.raises(InputError, match=message):
+        built.run()

@@ -1,0 +1,58 @@
+import json
+import shutil
+
+import pytest
+
+import clipmill
+from clipmill.tasks.errors import InputError
+from support.commands import clipmill as command
+from support.commands import clipmill_json
+from support.project import tiny_backbone
+
+
+def test_an_export_answers_like_its_workspace_after_that_is_gone(built, tmp_path):
+    video, folder = built.video("c8"), tmp_path / "exports" / "model"
+    expected = built.open().predict(video)
+    command("export", built.workspace, folder)
+    shutil.rmtree(built.workspace)
+    assert clipmill.load_model(folder).predict(video) == expected
+    assert clipmill_json("predict", folder, video) == expected
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert not any(str(tmp_path).encode() in path.read_bytes() for path in files)
+    (answer,) = clipmill.load_model(folder, models=["vote"]).predict(video)
+    assert (answer["label"], answer["caption"]) == (expected[0]["label"], None)
+
+
+def test_an_export_carries_the_users_own_backbone(built, tmp_path):
+    built.configure(tiny_backbone(built.data / "tiny.safetensors"))
+    built.run("evaluate")
+    expected = built.open().predict(built.video("c8"), models=["s2vt"])
+    assert built.open().export(tmp_path / "model", ["s2vt"]) == ["s2vt"]
+    (built.data / "tiny.safetensors").unlink()
+    moved = (tmp_path / "model").rename(tmp_path / "moved")
+    assert clipmill.load_model(moved).predict(built.video("c8")) == expected
+
+
+def test_an_export_writes_over_nothing(finished, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for target in tmp_path, tmp_path / "notes.txt":
+        with pytest.raises(InputError, match="exists already"):
+            finished.open().export(target)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("settings.json", json.dumps({"format": 2}), "from a later clipmill"),
+        ("settings.json", "[]", "missing or damaged"),
+        ("vote/model.json", "{", "missing or damaged"),
+        ("vote/model.safetensors", "cut", "missing or damaged"),
+    ],
+)
+def test_a_damaged_export_is_refused(finished, tmp_path, file, content, message):
+    finished.open().export(tmp_path)
+    (tmp_path / file).write_text(content)
+    with pytest.raises(InputError, match=message):
+        clipmill.load_model(tmp_path)
