@@ -18,7 +18,7 @@ from clipmill.tasks.arrays import read_features, read_frames
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.stage import stored_layers
 from clipmill.tasks.planner import plan
-from clipmill.tasks.published import OWNERS, Published
+from clipmill.tasks.published import Published, owners
 from clipmill.tasks.request import FAILURES, Request
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Workspace:
         return [name for name, stage in plan(request).items() if not stage.current]
 
     def _warn_if_outdated(self, table: str) -> None:
-        stage = OWNERS[table]
+        stage = owners()[table]
         if stage != FAILURES and stage not in self._checked:
             self._checked.add(stage)
             with suppress(InputError):  # a workspace can be read far from its input files

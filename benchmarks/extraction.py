@@ -66,7 +66,7 @@ def compare(workspace, clip_ids: list[str], folder: Path) -> None:
 def product_rates() -> dict[str, int]:
     import torch
 
-    from clipmill.models.backbones.packed import packed_linear
+    from clipmill.models.packed import packed_linear
 
     def rate(dtype: torch.dtype) -> int:
         matrix = torch.randn(2048, 2048).to(dtype)

@@ -19,6 +19,7 @@ class ModelSpec:
 
 
 _CLASSIFIERS, _CAPTIONERS = "clipmill.models.classifiers", "clipmill.models.captioners"
+_MODERN = "clipmill.models.modern"
 _CAPTIONING = {"learning_rate": 3e-3, "batch_size": 16, "epochs": 10}
 
 MODELS = {
@@ -48,6 +49,19 @@ MODELS = {
     ),
     "mean-pool": ModelSpec(
         f"{_CAPTIONERS}:MeanPool", (EMBEDDING,), captions=True, defaults=_CAPTIONING
+    ),
+    "kernel": ModelSpec(
+        f"{_MODERN}:Kernel",
+        (EMBEDDING,),
+        classifies=True,
+        defaults={"width": 4096, "dropout": 0.0, "learning_rate": 1e-2, "epochs": 5},
+    ),
+    "gated": ModelSpec(
+        f"{_MODERN}:Gated",
+        (EMBEDDING,),
+        captions=True,
+        defaults=_CAPTIONING
+        | {"weight_decay": 0.1, "dropout": 0.35, "embedding": "tuned", "max_words": 3000},
     ),
     "s2vt": ModelSpec(f"{_CAPTIONERS}:S2vt", (EMBEDDING,), captions=True, defaults=_CAPTIONING),
     "multitask": ModelSpec(

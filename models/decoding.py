@@ -23,8 +23,8 @@ def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
     scores = torch.full((clips, beam), -torch.inf, device=device)
     scores[:, 0] = 0
     for position in range(MAX_LENGTH):
-        hidden, state = network.step(encoded.context[position][owner], words, state)
-        choices = network.output(hidden).float().log_softmax(-1)  # [rows, vocabulary]
+        logits, state = network.next_words(encoded, position, owner, words, state)
+        choices = logits.float().log_softmax(-1)  # [rows, vocabulary]
         choices[:, banned(position)] = -torch.inf
         choices[ended] = -torch.inf
         choices[ended, PAD] = 0

@@ -24,6 +24,9 @@ class Shape:
     words: int = 0  # besides the special ones
     word_width: int = 0
     parts: Sequence[Part] = ()  # of a frame's last dimension, one from each backbone
+    clips: int = 0  # in the training split
+    members: int = 1
+    hints: bool = False  # whether a backbone can tell which words match a clip
 
 
 class Encoded(NamedTuple):
@@ -32,6 +35,7 @@ class Encoded(NamedTuple):
     steps: Tensor  # [clips, steps, width]
     state: State = ()  # where the decoder starts
     context: Sequence[Tensor] = ()  # what the decoder sees of each clip at each position
+    hints: Tensor | None = None  # [clips, vocabulary], added to the logits when decoding
 
 
 class Network(nn.Module, ABC):
@@ -53,6 +57,9 @@ class Network(nn.Module, ABC):
 
 class Classifier(Network):
     head: nn.Module
+
+    def solve(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
+        """Set what needs no gradients, from the training clips, their classes and weights."""
 
     def class_logits(self, encoded: Encoded) -> Tensor:
         """Return [clips, steps, classes]. Every step learns to name the clip's class."""
@@ -84,6 +91,14 @@ class Captioner(Network):
     @abstractmethod
     def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:
         """Read one word for each row; return what predicts the next word, and the new state."""
+
+    def next_words(
+        self, encoded: Encoded, position: int, clips: Tensor, words: Tensor, state: State
+    ) -> tuple[Tensor, State]:
+        """Take a step while decoding, and return [rows, vocabulary] of logits."""
+        hidden, state = self.step(encoded.context[position][clips], words, state)
+        logits = self.output(hidden)
+        return logits if encoded.hints is None else logits.add_(encoded.hints[clips]), state
 
     def word_states(
         self, encoded: Encoded, clips: Tensor, targets: Tensor

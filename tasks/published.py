@@ -10,9 +10,11 @@ from clipmill.tasks.errors import InputError
 from clipmill.tasks.registry import STAGES
 from clipmill.tasks.request import FAILURES, Request, clip_stages
 
-OWNERS = {table: stage.name for stage in STAGES.values() for table in stage.tables}
-OWNERS |= {name: name for name in (*(stage.name for stage in clip_stages()), FAILURES)}
-"""The stage that publishes each table."""
+
+def owners() -> dict[str, str]:
+    """Return the stage that publishes each table."""
+    found = {table: stage.name for stage in STAGES.values() for table in stage.tables}
+    return found | {name: name for name in (*(stage.name for stage in clip_stages()), FAILURES)}
 
 
 class Published:
@@ -33,13 +35,13 @@ class Published:
         return record
 
     def has(self, table: str) -> bool:
-        record = self.views(OWNERS[table]).record(OWNERS[table])
+        record = self.views(owners()[table]).record(owners()[table])
         return record is not None and table in record["tables"]
 
     def path(self, table: str) -> Path:
-        if table not in OWNERS:
-            raise InputError(f"There is no table {table!r}. The tables are {', '.join(OWNERS)}.")
-        stage = OWNERS[table]
+        if table not in owners():
+            raise InputError(f"There is no table {table!r}. The tables are {', '.join(owners())}.")
+        stage = owners()[table]
         record = self.record(stage)
         if table not in record["tables"]:
             raise InputError(f"There is no {table} table, since the last run trained no model.")

@@ -25,14 +25,24 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.models": ["vote", "tfp", "lstm", "c3d", "mean-pool", "s2vt", "multitask"],
         "train.embedding": "frozen",
     },
+    "best": {
+        "features.backbone": [
+            "vit_base_patch16_clip_quickgelu_224.openai",
+            "vit_base_patch32_clip_quickgelu_224.openai",
+        ],
+        "vocabulary.vectors": "glove.6B.50d",
+        "train.models": ["kernel", "gated"],
+        "train.model.gated.members": 3,
+        "evaluate.samples": 128,
+    },
 }
 SECRETS = {"download.proxy"}
 """The settings whose values may hold a password."""
 
 
 class Settings(Section):
-    preset: Literal["paper"] | None = None
-    """A named set of settings, under your own: "paper" reproduces the 2017 study."""
+    preset: Literal["paper", "best"] | None = None
+    """A named set of settings, under your own: "paper" (the 2017 study) or "best" (top scores)."""
     device: Name = Field("auto", pattern=r"(?i)^(auto|cpu|cuda(:\d+)?)$")
     """Where networks run: "auto", "cpu", "cuda" or "cuda:1"."""
     workers: PositiveInt | None = None

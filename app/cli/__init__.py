@@ -1,5 +1,6 @@
 """The `clipmill` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import io
 import sys
 
@@ -42,6 +43,8 @@ def before_any_command() -> None:
 
 
 def main() -> None:
+    # At its usual pace, the collector takes a quarter of the time of importing Prefect and torch.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     try:
@@ -49,3 +52,5 @@ def main() -> None:
     except EXPLAINED as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | WorkspaceError) else 1)
+    finally:
+        gc.freeze()  # or the interpreter walks through every object again on its way out

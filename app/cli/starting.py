@@ -20,7 +20,9 @@ def init(
     ],
     captions: Annotated[Path | None, Option(help="A table of clip_id and caption.")] = None,
     videos: Annotated[Path | None, Option(help="A folder of clips that are already cut.")] = None,
-    preset: Annotated[str | None, Option(help='A named set of settings: "paper".')] = None,
+    preset: Annotated[
+        str | None, Option(help='A named set of settings: "paper" or "best".')
+    ] = None,
     sets: Sets = None,
 ) -> None:
     """Create a workspace: a folder with a clipmill.toml that points at your files."""

@@ -1,14 +1,15 @@
 """VGG16, arranged for extracting pool5 and fc7 quickly."""
 
 from itertools import pairwise
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from clipmill.models.backbones.base import Backbone, Normalise, Options, WeightsError
-from clipmill.models.backbones.packed import packed_convolution
 from clipmill.models.hardware import fast_dtype, has_fast_bytes
+from clipmill.models.packed import pack_linears, packed_convolution
 
 SIZE = 224
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -20,6 +21,7 @@ DENSE = {"classifier.0": ("pre_logits.fc1", 7 * 7 * 512), "classifier.3": ("pre_
 LARGE = 3  # after the stem, so many layers have pictures that fill a core's cache one at a time
 QUANTISED = 8  # after the stem, so many may take bytes; the rest lose the most and cost the least
 DENSE_ROWS = 32  # see `layers`
+Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class Vgg16(Backbone):
@@ -60,6 +62,7 @@ class Vgg16(Backbone):
             ]
         self.early, self.late = nn.Sequential(*layers[:LARGE]), nn.Sequential(*layers[LARGE:])
         self.to(device).to(memory_format=torch.channels_last)
+        pack_linears(self.dense)
 
     def trunk(self, pixels: Tensor) -> Tensor:
         images = self.normalise(pixels)
@@ -81,7 +84,7 @@ def _pooling(size: int) -> nn.Module:
     return nn.MaxPool2d(size) if size > 1 else nn.Identity()
 
 
-def _filled(layer: nn.Conv2d | nn.Linear, options: Options, *names: str) -> nn.Conv2d | nn.Linear:
+def _filled(layer: Layer, options: Options, *names: str) -> Layer:
     """Give a layer the weights that stand under one of these names."""
     for kind, blank in layer.state_dict().items():
         found = [options.weights[key] for n in names if (key := f"{n}.{kind}") in options.weights]

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from clipmill.models.backbones.packed import packed_bytes, packed_convolution
 from clipmill.models.backbones.tiles import LANES, POINTS, STEP, ZERO, A, B, from_tiles, to_tiles
+from clipmill.models.packed import packed_bytes, packed_convolution
 
 CHUNK_TILES = 192  # enough to repay reading the weights, and few enough to stay in cache
 

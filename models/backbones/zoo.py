@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clipmill.models.backbones.base import Backbone, Normalise, Options, WeightsError
-from clipmill.models.backbones.packed import packed_linear
 from clipmill.models.hardware import fast_dtype
+from clipmill.models.packed import pack_linears
 
 PROBE_COSINE = 0.9997  # on drawn pictures, to leave room for 0.999 on the worst real one
 
@@ -29,10 +29,7 @@ class Timm(Backbone):
         self.to(options.device)
         if options.precision == "auto":
             self._narrow(fast_dtype(options.device, torch.float16), options.device)
-        if options.device.type == "cpu" and torch.backends.mkldnn.is_available():
-            for layer in self.model.modules():
-                if type(layer) is nn.Linear:
-                    layer.forward = packed_linear(layer.weight, layer.bias)  # type: ignore[method-assign, assignment]
+        pack_linears(self.model)
 
     def trunk(self, pixels: Tensor) -> Tensor:
         images = self.normalise(pixels)
@@ -98,4 +95,4 @@ def _probes() -> Tensor:
     noises = (torch.randn(4, 3, side, side, generator=chance) for side in (2, 5, 13, 37, 101))
     blobs = torch.stack([functional.interpolate(n, 224, mode="bicubic") for n in noises]).mean(0)
     ground, contrast = torch.tensor([[128, 200, 110, 12], [160, 60, 15, 6]]).view(2, 4, 1, 1, 1)
-    return (ground + contrast * blobs).clamp(0, 255).byte().permute(0, 2, 3, 1)
+    return torch.clamp(ground + contrast * blobs, 0, 255).byte().permute(0, 2, 3, 1)

@@ -60,8 +60,9 @@ def _copies(pairs: pd.DataFrame, clips: pd.DataFrame) -> Iterator[Finding]:
         kept, copy = sorted(clips.index[[other, one]], key=lambda i: KEPT_FIRST[splits[i]])
         across = splits[kept] != splits[copy]
         reason = f"{'the same pictures as' if same else 'very like'} {kept} ({splits[kept]})"
-        fix = ("drop", copy, "") if same else (None, None, None)
-        yield Finding("duplicate", copy, 4 * across + 2 * same + cosine, reason, *fix, other=kept)
+        fix = ("drop", copy, "") if same else ()
+        found = Finding("duplicate", copy, 4 * across + 2 * same + cosine, reason, *fix)
+        yield found._replace(other=kept)
 
 
 def _spoilt(states: pd.DataFrame) -> Iterator[Finding]:

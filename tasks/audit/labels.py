@@ -42,7 +42,7 @@ def wrong_labels(
     chances = out_of_fold(inputs, predict) * _odds_by_source(clips, listed, names)
     chances /= chances.sum(1, keepdims=True)
     for clip_id, own, row in zip(clips.index, given, chances, strict=True):
-        if (best := row.argmax()) != own and clip_id not in settled:
+        if (best := int(row.argmax())) != own and clip_id not in settled:
             reason = f"labelled {names[own]} ({row[own]:.0%}), but looks like {names[best]}"
             sure = row[best] >= LIKELY and row[own] <= UNLIKELY
             fix = ("label", clip_id, str(names[best])) if sure else ()
@@ -59,4 +59,4 @@ def _odds_by_source(clips: pd.DataFrame, listed: pd.DataFrame, names: pd.Index) 
     by_chance = np.square(own.mean(0)).sum()
     agreeing = (shares[own].sum() + MIN_CLIPS * by_chance) / (shares.sum() + MIN_CLIPS)
     odds = agreeing / (1 - agreeing) * (1 - by_chance) / by_chance
-    return np.power(max(odds, 1), shares)
+    return np.asarray(max(odds, 1) ** shares)

@@ -9,6 +9,6 @@ class EvaluateSettings(Section):
     beam: int = Field(3, ge=1, le=32)
     """How many captions the search keeps in view. 1 is greedy decoding."""
     samples: int = Field(64, ge=0, le=256)
-    """A caption is chosen by its agreement with this many samples. 0 keeps the search's own."""
+    """A caption is chosen among so many samples of each member. 0 keeps the search's own."""
     meteor: bool = True
     """Add METEOR on the test split, where Java and the `meteor` extra are installed."""

@@ -33,7 +33,7 @@ def _load(
     source: Source, path: Path, _version: str, device: torch.device, batch_size: int
 ) -> Extractor:
     try:
-        options = Options(source.name, _read(path), source.precision, source.size, device)
+        options = Options(source.name, read_weights(path), source.precision, source.size, device)
         network = resolve_name(backbone_spec(source.name).network)(options)
     except WeightsError as error:
         raise InputError(
@@ -42,7 +42,7 @@ def _load(
     return Extractor(network, device, batch_size)
 
 
-def _read(path: Path) -> dict[str, Tensor]:
+def read_weights(path: Path) -> dict[str, Tensor]:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)

@@ -59,8 +59,7 @@ class Features(ClipStage[Order]):
             "features.backbone": SEPARATOR.join(settings.backbone),
             "features.weights": SEPARATOR.join(map(content, found)),
             "features.precision": settings.precision,
-            **{"features.size": source.size for source in found if source.size},
-        }
+        } | ({"features.size": settings.size} if any(source.size for source in found) else {})
 
     def work(self, run: Run) -> Iterator[Work[Order]]:
         before, shared = self._shared_with_last_run(run)

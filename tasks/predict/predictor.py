@@ -66,7 +66,7 @@ class Predictor:
     def predict(self, *videos: str | os.PathLike[str]) -> list[dict[str, Any]]:
         """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
         answers = []
-        for video in map(os.fspath, progress.track(videos, "predict", "videos")):
+        for video in progress.track([os.fspath(video) for video in videos], "predict", "videos"):
             try:
                 answers.append({"video": video, **self._answer(self._frames(video))})
             except ClipError as error:

@@ -1,6 +1,7 @@
 """The predictor of a workspace's last run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from clipmill.models.backbones.catalogue import backbone_spec
 from clipmill.models.catalogue import MODELS
@@ -14,16 +15,20 @@ from clipmill.tasks.published import Published
 from clipmill.tasks.request import Request
 from clipmill.tasks.run import Run
 from clipmill.tasks.train.model import Card
+from clipmill.tasks.train.stage import Train
 
 
 def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
     """Take the named models or, with no names, the best on the validation split."""
     published, settings = Published(request), request.settings
-    keys = published.record("train")["state"]["keys"]
+    state = published.record("train")["state"]
+    if any(inputs["version"] != Train.version for inputs in state["inputs"].values()):
+        raise InputError("Another version of clipmill trained these models. Run again first.")
+    keys = state["keys"]
     trained = [name for name in keys if name in MODELS]
     if not trained:
         raise InputError("The last run trained no model. That needs labels or captions.")
-    scores = {}
+    scores: dict[Any, float] = {}
     if published.has("metrics"):
         metrics = published.table("metrics").query("split == 'validate'")
         scores = metrics.set_index(["model", "metric"])["value"].to_dict()

@@ -47,7 +47,7 @@ class Batches:
         device: torch.device,
     ) -> None:
         clips, lessons = examples.clips, examples.lessons()
-        self._inputs, self._size, self._device = inputs, recipe.batch_size, device
+        self._inputs, self._size, self.device = inputs, recipe.batch_size, device
         self._classes = clips["class_id"].to_numpy().clip(min=0)
         self._weights = clips["weight"].to_numpy(np.float32)
         self._order = np.arange(len(clips))
@@ -71,8 +71,10 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         return self._cut(self._order, torch.Generator().manual_seed(0))
 
-    def word_counts(self, words: int) -> Tensor:
-        return torch.from_numpy(np.bincount(self._targets[self._targets != PAD], minlength=words))
+    def captions(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        """Return all captions as [captions, length], and the number of each one's clip."""
+        owners = np.arange(len(self._captions)).repeat([len(own) for own in self._captions])
+        return self._targets[np.concatenate(self._captions)], owners
 
     def shuffled(self) -> Iterator[Batch]:
         """Draws on torch's random state."""
@@ -90,4 +92,4 @@ class Batches:
             longest = np.argsort((targets == PAD).sum(1), kind="stable")
             parts = self._inputs[clips], self._classes[clips], self._weights[clips]
             arrays = (*parts, targets[longest], owners[longest])
-            yield Batch(*(torch.from_numpy(array).to(self._device) for array in arrays))
+            yield Batch(*(torch.from_numpy(array).to(self.device) for array in arrays))

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
+from clipmill.models.ensemble import Ensemble
 from clipmill.models.hardware import fast_dtype
 from clipmill.models.layers import SummedCrossEntropy
 from clipmill.models.network import Captioner, Classifier, Network
@@ -28,8 +29,12 @@ LABEL_SMOOTHING = 0.1
 MAX_GRADIENT = 5.0
 
 
-def losses(network: Network, batch: Batch) -> Tensor:
+def losses(networks: Iterable[Network], batch: Batch) -> Tensor:
     """Return [2, 2]: for classes and for words, the summed loss and how much it was summed over."""
+    return torch.stack([_losses(network, batch) for network in networks]).sum(0)
+
+
+def _losses(network: Network, batch: Batch) -> Tensor:
     dtype = fast_dtype(batch.frames.device, torch.bfloat16)
     sums = torch.zeros(2, 2, device=batch.frames.device)
     with torch.autocast(batch.frames.device.type, dtype, enabled=dtype != torch.float32):
@@ -59,7 +64,7 @@ class Trainer:
     resumes from its weights and optimiser goes on exactly as if it had never stopped.
     """
 
-    def __init__(self, network: Network, recipe: Recipe, resume_file: Path) -> None:
+    def __init__(self, network: Ensemble, recipe: Recipe, resume_file: Path) -> None:
         self._network, self._recipe, self._resume_file = network, recipe, resume_file
         self._learned = [weight for weight in network.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.AdamW(

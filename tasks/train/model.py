@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +13,11 @@ from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
 
 from clipmill.models.backbones.catalogue import is_sparse
-from clipmill.models.catalogue import MODELS, PIXELS
-from clipmill.models.consensus import consensus
-from clipmill.models.decoding import decode
+from clipmill.models.catalogue import PIXELS
+from clipmill.models.ensemble import Ensemble
 from clipmill.models.layers import Part
-from clipmill.models.network import Captioner, Classifier, Network, Shape
+from clipmill.models.network import Shape
+from clipmill.models.packed import pack_linears
 from clipmill.models.words import Words
 from clipmill.storage.shards import Row
 from clipmill.tasks import progress
@@ -27,7 +26,7 @@ from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
 
 SMALL_SIZE = 64
-PREDICTION_CLIPS = 16
+PREDICTION_CLIPS = 8
 
 
 def shrink(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -68,13 +67,13 @@ class Card(BaseModel):
 class Model:
     def __init__(self, card: Card) -> None:
         self.card = card
-        self.network: Network = resolve_name(MODELS[card.name].network)(card.shape)
+        self.network = Ensemble(card.name, card.shape)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
         model = cls(Card.read(folder))
         model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
-        model.network.to(device)
+        pack_linears(model.network.to(device))
         return model
 
     def save(self, folder: Path) -> None:
@@ -92,20 +91,18 @@ class Model:
     @torch.inference_mode()
     def _predict(self, frames: torch.Tensor, settings: EvaluateSettings) -> list[Prediction]:
         # Always in float32, so that a clip's answer does not hang on its batch or its device.
-        network = self.network.eval()
-        encoded = network.encode(frames.to(next(network.parameters()).device))
+        network, frames = self.network.eval(), frames.to(next(self.network.parameters()).device)
         probabilities: Any = [None] * len(frames)
         captions: Any = [None] * len(frames)
-        if isinstance(network, Classifier) and self.card.classes:
-            probabilities = network.probabilities(encoded).cpu().numpy()
-        if isinstance(network, Captioner):
-            best, samples = decode(network, encoded, settings.beam), settings.samples
-            chosen = consensus(network, encoded, best, samples) if samples else best.tolist()
+        if self.card.classes:
+            probabilities = network.classify(frames).cpu().numpy()
+        if self.card.words:
+            chosen = network.caption(frames, settings.beam, settings.samples)
             captions = map(Words(self.card.words).decode, chosen)
         return list(map(Prediction, probabilities, captions))
 
 
-def snapshot(network: Network) -> dict[str, torch.Tensor]:
+def snapshot(network: torch.nn.Module) -> dict[str, torch.Tensor]:
     """Return a copy of the weights that later steps leave alone."""
     layout = torch.contiguous_format
     return {

@@ -18,6 +18,7 @@ class Recipe:
     batch_size: int = 32
     learning_rate: float = 1e-3
     weight_decay: float = 0.01
+    members: int = 1
     width: int = 512
     dropout: float = 0.5
     embedding: str = "frozen"

@@ -31,6 +31,8 @@ class Tuning(Section):
     """AdamW's highest rate, which then falls along a cosine."""
     weight_decay: NonNegativeFloat | None = None
     """AdamW's weight decay."""
+    members: int | None = Field(None, ge=1, le=16)
+    """How many networks of a kind are trained side by side and answer together."""
     width: int | None = Field(None, ge=1, le=8192)
     """The size of the model's hidden layers."""
     dropout: float | None = Field(None, ge=0, lt=1)
@@ -45,7 +47,7 @@ class Tuning(Section):
 
 class TrainSettings(Tuning):
     models: Annotated[list[Name], BeforeValidator(listed)] = ["vote", "lstm", "s2vt"]  # noqa: RUF012
-    """Any of vote, tfp, lstm, c3d (classifiers), mean-pool, s2vt (captioners) and multitask."""
+    """Classifiers: vote, tfp, lstm, c3d, kernel. Captioners: mean-pool, s2vt, gated, multitask."""
     model: dict[str, Tuning] = Field(default_factory=dict)
     """Settings for one model alone, as in model.lstm.width = 256."""
     allow_partial: bool = False

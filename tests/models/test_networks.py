@@ -1,16 +1,20 @@
 from pkgutil import resolve_name
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.models.classifiers import Convolution
-from clipmill.models.consensus import TEMPERATURE, consensus, sample
+from clipmill.models.consensus import TEMPERATURE, Consensus, sample
 from clipmill.models.decoding import decode
+from clipmill.models.ensemble import Ensemble
 from clipmill.models.layers import Cell, Dropout, Part, SummedCrossEntropy
+from clipmill.models.modern import Kernel
 from clipmill.models.network import Shape
 from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN, Words
+from clipmill.tasks.evaluate.caption_metrics import CaptionScorer
 
 CAPTIONERS = [name for name, spec in MODELS.items() if spec.captions]
 FRAMES = 6
@@ -174,12 +178,47 @@ def test_samples_follow_the_models_probabilities():
 
 @pytest.mark.parametrize("name", CAPTIONERS)
 @torch.no_grad()
-def test_consensus_overrules_an_odd_caption_in_any_batch(name):
-    network, frames = build(name, words=50).eval(), torch.rand(3, FRAMES, 10)
-    network.output.weight *= 10
-    network.output.bias[[UNKNOWN, 4]] = torch.tensor([50.0, -50])
-    odd = torch.tensor([[4, 4, END]] * 3)
-    together = consensus(network, network.encode(frames), odd, 16)
-    alone = [consensus(network, network.encode(clip[None]), odd[:1], 16)[0] for clip in frames]
-    assert together == alone
-    assert all(min(caption) > 4 for caption in together)
+def test_a_clip_gets_the_same_caption_in_any_batch(name):
+    torch.manual_seed(0)
+    shape = Shape(FRAMES, (10,), 16, 0, 0, 50, 6, [Part(10, sparse=True)], members=2)
+    ensemble, frames = Ensemble(name, shape).eval(), torch.rand(3, FRAMES, 10)
+    for member in ensemble:
+        member.output.weight *= 10
+        member.output.bias[UNKNOWN] = 50
+    together = ensemble.caption(frames, 3, 16)
+    assert together == [ensemble.caption(clip[None], 3, 16)[0] for clip in frames]
+    assert all(UNKNOWN not in caption for caption in together)
+
+
+def test_consensus_chooses_the_best_cider_against_the_other_samples():
+    chance, words = np.random.default_rng(0), Words(list("abcdefghijkl"))
+
+    def drawn(count):
+        return [" ".join(chance.permutation(list("abcdefghijkl"))[:5]) for _ in range(count)]
+
+    def numbers(texts):
+        return np.array([words.encode(text) for text in texts])
+
+    training, consensus = drawn(300), Consensus()
+    consensus.fit(numbers(training), np.arange(300) // 3)
+    scorer = CaptionScorer([training[i : i + 3] for i in range(0, 300, 3)])
+    for _ in range(5):
+        samples, scores = drawn(12), []
+        for caption in samples:
+            others = [other.split() for other in samples if other != caption]
+            scorer._references[0] = others
+            scorer._norms[0] = [scorer._tf_idf_norms(other) for other in others]
+            scores.append(scorer._overlap(caption.split(), 0)[1])
+        chosen = words.decode(consensus.choose(numbers(["a"])[0], numbers(samples)))
+        assert scores[samples.index(chosen)] >= 0.98 * max(scores)
+
+
+def test_kernel_learns_classes_that_no_line_separates():
+    torch.manual_seed(0)
+    frames = torch.randn(300, 1, 2)
+    classes = (frames[:, 0].prod(1) > 0).long()
+    network = Kernel(Shape(1, (2,), 50, 0, 2, parts=[Part(2, sparse=False)], clips=200))
+    network.calibrate([frames[:200]])
+    network.solve([(frames[:200], classes[:200], torch.ones(200))])
+    predicted = network.probabilities(network.encode(frames[200:])).argmax(1)
+    assert (predicted == classes[200:]).float().mean() > 0.85

@@ -7,10 +7,12 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torchvision.transforms.functional import normalize, to_tensor
 
+from clipmill import load_model
 from clipmill.models.backbones.vgg import Vgg16
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.sources import sources
 from clipmill.tasks.request import Request
+from clipmill.tasks.train.model import Model
 from support.project import tiny_backbone
 
 CLIP, DINO = "vit_base_patch32_clip_quickgelu_224.openai", "vit_small_patch14_dinov2.lvd142m"
@@ -117,3 +119,20 @@ def test_weights_that_fit_only_in_part_are_refused(built, change, message):
     save_file(weights, path)
     with pytest.raises(InputError, match=message):
         built.run()
+
+
+def test_the_best_preset_takes_hints_from_clips_text_encoder_and_exports(built, tmp_path):
+    built.configure({"preset": "best", "train.models": None, "features.backbone": CLIP})
+    assert {row["model"] for row in built.run().scores} == {"kernel", "gated"}
+    workspace = built.open()
+    workspace.export(tmp_path / "model")
+    predictor = load_model(tmp_path / "model")
+    stored = workspace.table("predictions").query("clip_id == 'c9'").set_index("model")
+    (answer,) = predictor.predict(built.video("c9"))
+    assert (answer["label"], answer["caption"]) == tuple(stored["prediction"][["kernel", "gated"]])
+
+    model = Model.load(tmp_path / "model" / "gated", torch.device("cpu"))
+    frames = torch.tensor(np.stack([workspace.features("c8"), workspace.features("c9")]))
+    matches = model.network.hints.scale(frames).mean(1) @ model.network.hints.directions.float().T
+    red, blue = matches[:, [model.card.words.index("red"), model.card.words.index("blue")]].T
+    assert (red > blue).tolist() == [True, False]

@@ -117,7 +117,7 @@ def test_only_a_frozen_embedding_keeps_the_vectors(built, embedding, same):
     built.configure({"train.embedding": embedding})
     built.run("train")
     vectors = torch.tensor(np.stack(built.open().table("vocabulary")["vector"]))
-    learned = weights(built, "s2vt")["embedding.weight"][len(SPECIAL) :]
+    learned = weights(built, "s2vt")["members.0.embedding.weight"][len(SPECIAL) :]
     assert torch.allclose(learned, vectors / vectors.square().mean().sqrt()) == same
 
 
@@ -142,7 +142,9 @@ def test_pretraining_is_a_job_whose_weights_start_the_captioner(built):
 
     # A word that only images use has fallen by at most two small steps since pre-training.
     row = len(SPECIAL) + list(workspace.table("vocabulary")["word"]).index("slides")
-    before, after = (weights(built, job)["output.bias"][row] for job in ("s2vt-pretrain", "s2vt"))
+    before, after = (
+        weights(built, job)["members.0.output.bias"][row] for job in ("s2vt-pretrain", "s2vt")
+    )
     assert 0 < before - after < 2.1e-4
 
 

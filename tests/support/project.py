@@ -9,7 +9,7 @@ import pandas as pd
 
 from clipmill import Workspace
 from clipmill.tasks import planner, settings_file
-from clipmill.tasks.published import OWNERS
+from clipmill.tasks.published import owners
 from clipmill.tasks.request import Request
 from support import direct
 from support.videos import write_mp4
@@ -138,9 +138,9 @@ class Project:
     def open(self, overrides=None):
         return Workspace(self.workspace, overrides)
 
-    def assert_same_tables(self, other, names=tuple(OWNERS)):
+    def assert_same_tables(self, other, names=()):
         ours, theirs = self.open(), other.open()
-        for name in names:
+        for name in names or owners():
             pd.testing.assert_frame_equal(
                 _comparable(ours.table(name)), _comparable(theirs.table(name)), check_exact=True
             )

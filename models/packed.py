@@ -7,7 +7,7 @@ an AMD processor as torch's usual matrix product.
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 Product = Callable[[Tensor], Tensor]
 ROWS = 256  # the layout suits about this many rows at a time, and works for any number
@@ -40,3 +40,14 @@ def packed_bytes(weight: Tensor, groups: int, zero: int, dtype: torch.dtype) -> 
     return lambda images: torch.ops.onednn.qconv_pointwise(
         images, 1.0, zero, steps, scales, zeros, None, *geometry, 1.0, 0, dtype, "none", [], ""
     )
+
+
+def pack_linears(network: nn.Module) -> None:
+    """Speed up the dense layers of a network on a CPU, which can then no longer be trained."""
+    for layer in network.modules():
+        if (
+            type(layer) is nn.Linear
+            and layer.weight.is_cpu
+            and torch.backends.mkldnn.is_available()
+        ):
+            layer.forward = packed_linear(layer.weight, layer.bias)  # type: ignore[method-assign, assignment]

@@ -1,0 +1,50 @@
+"""A trained model: one network or several of a kind, and what turns their outputs into answers."""
+
+from collections.abc import Iterator
+from pkgutil import resolve_name
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clipmill.models.catalogue import MODELS
+from clipmill.models.consensus import Consensus, sample
+from clipmill.models.decoding import decode
+from clipmill.models.hints import Hints
+from clipmill.models.network import Captioner, Classifier, Network, Shape
+from clipmill.models.words import MAX_LENGTH
+
+
+class Ensemble(nn.Module):
+    """Its members start from different weights, and each learns by itself from the same batches."""
+
+    def __init__(self, name: str, shape: Shape) -> None:
+        super().__init__()
+        spec = MODELS[name]
+        self.members = nn.ModuleList(
+            resolve_name(spec.network)(shape) for _ in range(shape.members)
+        )
+        self.consensus = Consensus() if spec.captions else None
+        self.hints = Hints(shape) if shape.hints else None
+
+    def __iter__(self) -> Iterator[Network]:
+        return (member for member in self.members if isinstance(member, Network))
+
+    def classify(self, frames: Tensor) -> Tensor:
+        """Return [clips, classes] of probabilities."""
+        each = [m.probabilities(m.encode(frames)) for m in self if isinstance(m, Classifier)]
+        return torch.stack(each).mean(0)
+
+    def caption(self, frames: Tensor, beam: int, samples: int) -> list[list[int]]:
+        """Return each clip's word numbers. Every member draws `samples` for the consensus."""
+        hints = self.hints(frames) if self.hints else None
+        read = [
+            (m, m.encode(frames)._replace(hints=hints)) for m in self if isinstance(m, Captioner)
+        ]
+        likeliest = decode(*read[0], beam)
+        if not (samples and self.consensus):
+            return likeliest.tolist()
+        likeliest = functional.pad(likeliest, (0, MAX_LENGTH - likeliest.shape[1]))
+        drawn = torch.cat([sample(*pair, samples, seed) for seed, pair in enumerate(read)], dim=1)
+        clips = zip(likeliest.cpu().numpy(), drawn.cpu().numpy(), strict=True)
+        return [self.consensus.choose(*clip).tolist() for clip in clips]

@@ -1,0 +1,95 @@
+"""The models of the `best` preset, which suit the embeddings of backbones such as CLIP."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clipmill.models.layers import Cell, Dropout, Scale, State
+from clipmill.models.network import Captioner, Classifier, Encoded, Shape
+from clipmill.models.words import MAX_LENGTH
+
+
+class Kernel(Classifier):
+    """Kernel ridge regression on a clip's nearness to up to `width` training clips.
+
+    It is solved outright. Training then fits the small layer that makes its scores probabilities.
+    """
+
+    SHARPNESS, RIDGE, CONFIDENCE = 2.0, 0.5, 5.0
+    landmarks: Tensor
+    coefficients: Tensor
+    shares: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        size, count = shape.frame_shape[-1], min(shape.width, shape.clips)
+        self.scale = Scale(size, shape.parts)
+        self.register_buffer("landmarks", torch.zeros(count, size, dtype=torch.float16))
+        self.register_buffer("coefficients", torch.zeros(count, shape.classes))
+        self.register_buffer("shares", torch.zeros(shape.classes))
+        self.head = head = nn.Linear(shape.classes, shape.classes, bias=False)
+        head.weight.data = self.CONFIDENCE * torch.eye(shape.classes)
+
+    def _directions(self, frames: Tensor) -> Tensor:
+        return functional.normalize(self.scale(frames).mean(1))
+
+    def _nearness(self, directions: Tensor) -> Tensor:
+        return (self.SHARPNESS * (directions @ self.landmarks.float().T - 1)).exp()
+
+    def solve(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
+        read = [(self._directions(frames), *labels) for frames, *labels in batches]
+        directions, classes, weights = map(torch.cat, zip(*read, strict=True))
+        spread = torch.linspace(0, len(directions) - 1, len(self.landmarks)).round().long()
+        self.landmarks.copy_(directions[spread])
+        targets = functional.one_hot(classes, self.shape.classes).float()
+        self.shares.copy_(weights @ targets / weights.sum())
+        left = self.RIDGE * self._nearness(self.landmarks.float()).double()
+        left.diagonal().add_(1e-4)  # two landmarks may be the same clip
+        right = torch.zeros_like(self.coefficients, dtype=torch.float64)
+        for rows in torch.arange(len(directions)).split(4096):
+            nearness = self._nearness(directions[rows]).double()
+            left += nearness.T * weights[rows] @ nearness
+            right += nearness.T * weights[rows] @ (targets[rows] - self.shares).double()
+        self.coefficients.copy_(torch.linalg.solve(left, right))
+
+    def encode(self, frames: Tensor) -> Encoded:
+        with torch.autocast(frames.device.type, enabled=False):
+            scores = self._nearness(self._directions(frames)) @ self.coefficients + self.shares
+        return Encoded(scores[:, None])
+
+
+class Gated(Captioner):
+    """One LSTM sees the clip at every word, and a gate lets the clip itself choose the word."""
+
+    FRAME_DROPOUT, WORD_DROPOUT = 0.1, 0.1
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        size, width = shape.frame_shape[-1], shape.width
+        self.scale = Scale(size, shape.parts)
+        self.context = nn.Sequential(
+            Dropout(self.FRAME_DROPOUT),
+            nn.Linear(size, width),
+            nn.LayerNorm(width, elementwise_affine=False),
+            self.dropout,
+            nn.Linear(width, 5 * width),
+        )
+        self.word_dropout = Dropout(self.WORD_DROPOUT)
+        self.decoder = Cell(shape.word_width, width)
+        self.gate = nn.Linear(width, width)
+
+    def encode(self, frames: Tensor) -> Encoded:
+        steps = self.scale(frames)
+        if self.training:  # each epoch sees another blend of the frames
+            shares = torch.empty_like(steps[..., :1]).exponential_()
+            steps = steps * shares / shares.mean(1, keepdim=True)
+        context = self.context(steps.mean(1))
+        state = (context.new_zeros(len(context), self.shape.width),) * 2
+        return Encoded(context[:, None], state, [context] * MAX_LENGTH)
+
+    def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:
+        for_cell, for_words = context.split(4 * self.shape.width, dim=1)
+        state = self.decoder(for_cell, self.word_dropout(self.embedding(words)), *state)
+        return state[0] + self.gate(state[0]).sigmoid() * for_words, state
