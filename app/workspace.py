@@ -103,7 +103,7 @@ class Workspace:
 
         predictor = trained_predictor(self._request, models)
         export(predictor, Path(folder).expanduser())
-        self._warn_if_outdated("history")
+        self._warn_if_outdated("history", "These models predate the latest changes.")
         return list(predictor.folders)
 
     def outdated(self, *stages: str) -> list[str]:
@@ -113,13 +113,14 @@ class Workspace:
         )
         return [name for name, stage in plan(request).items() if not stage.current]
 
-    def _warn_if_outdated(self, table: str) -> None:
+    def _warn_if_outdated(self, table: str, problem: str = "") -> None:
         stage = owners()[table]
         if stage != FAILURES and stage not in self._checked:
             self._checked.add(stage)
             with suppress(InputError):  # a workspace can be read far from its input files
                 if stage in self.outdated(stage):
-                    message = f"The {table} table is outdated. `clipmill run` brings it up to date."
+                    problem = problem or f"The {table} table is outdated."
+                    message = f"{problem} `clipmill run` brings the workspace up to date."
                     warnings.warn(message, OutdatedWarning, stacklevel=3)
 
     def _rows(self, stage: str) -> dict[str, Row]:

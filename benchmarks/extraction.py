@@ -30,13 +30,21 @@ def main(options, scratch: Path) -> None:
     clip_ids = {path: clip_id for clip_id, path in first.table("clips")[["clip_id", "path"]].values}
     clip_ids = [clip_ids[str(p.relative_to(options.folder))] for p in videos(options.folder)]
     tried = np.concatenate([first.frames(i) for i in clip_ids[: 1 if device.type == "cpu" else 16]])
-    size = plain_vgg.best_batch_size(plain_vgg.PlainVgg(device), tried)
+    plain = plain_vgg.PlainVgg(device)
+    size = plain_vgg.best_batch_size(plain, tried)
+
+    def simple_rate(size: int) -> float:
+        batches = [tried[first : first + size] for first in range(0, len(tried), size)]
+        return len(tried) / seconds(lambda: [plain(batch, size) for batch in batches], repeats=2)
+
+    simple = max(map(simple_rate, (1, 3, 5, 15)))
     baseline = python(plain_vgg.__file__, options.folder, scratch, size, device)
 
     total = len(clip_ids) * FRAMES
     distinct = sum(len({frame.tobytes() for frame in first.frames(i)}) for i in clip_ids)
     print(f"{len(clip_ids)} clips, {total} frames, {distinct} of them distinct within their clip")
     print(f"baseline at batch size {size}: {baseline.seconds:.1f} s")
+    print(f"with one batch size for all layers, its network alone gives {simple:.1f} frames/s")
     for precision, run in runs.items():
         stage = run.stages()["features"]["seconds"]
         start_up = run.seconds - sum(counts["seconds"] for counts in run.stages().values())

@@ -19,6 +19,7 @@ from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN, banned
 TEMPERATURE = 0.85
 LONGEST, LENGTH_SIGMA = 4, 6.0  # of a phrase and of a caption, in words, as in CIDEr
 SCORED_CLIPS = 700  # a phrase counts as no rarer than one clip in so many
+ENDING_SHARE = 0.05  # of a last word's uses among the samples
 SLOTS = 2**19 - 1  # phrases are counted by their hash, in a table of fixed size
 Numbers = NDArray[np.int64]
 
@@ -72,8 +73,17 @@ class Consensus(nn.Module):
         )
         np.fill_diagonal(scores, 0)
         repeats = LONGEST * (drawn - 1).clip(min=0)  # a sample is no evidence for itself
-        best: Numbers = captions[(scores @ drawn + repeats).argmax()]
+        best: Numbers = captions[
+            ((scores @ drawn + repeats + 1) * _whole(captions, drawn)).argmax()
+        ]
         return best
+
+
+def _whole(captions: Numbers, drawn: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Tell which captions end on a word that often ends one, as "a" and "in" do not."""
+    last = captions[np.arange(len(captions)), (captions >= UNKNOWN).sum(1) - 1]
+    uses = np.bincount(captions.ravel(), drawn.repeat(captions.shape[1]))
+    return np.asarray(np.bincount(last, drawn)[last] >= ENDING_SHARE * uses[last])
 
 
 def sample(network: Captioner, encoded: Encoded, count: int, seed: int = 0) -> Tensor:

@@ -35,9 +35,11 @@ class Ensemble(nn.Module):
         each = [m.probabilities(m.encode(frames)) for m in self if isinstance(m, Classifier)]
         return torch.stack(each).mean(0)
 
-    def caption(self, frames: Tensor, beam: int, samples: int) -> list[list[int]]:
+    def caption(
+        self, frames: Tensor, beam: int, samples: int, hinted: bool = True
+    ) -> list[list[int]]:
         """Return each clip's word numbers. Every member draws `samples` for the consensus."""
-        hints = self.hints(frames) if self.hints else None
+        hints = self.hints(frames) if self.hints and hinted else None
         read = [
             (m, m.encode(frames)._replace(hints=hints)) for m in self if isinstance(m, Captioner)
         ]

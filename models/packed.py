@@ -15,7 +15,7 @@ ROWS = 256  # the layout suits about this many rows at a time, and works for any
 
 def packed_linear(weight: Tensor, bias: Tensor | None) -> Product:
     dtype, weight = weight.dtype, torch.ops.mkldnn._reorder_linear_weight(weight.detach(), ROWS)
-    bias = None if bias is None else bias.to(dtype)
+    bias = None if bias is None else bias.to(dtype, copy=True)  # so that its file can be closed
     multiply = torch.ops.mkldnn._linear_pointwise
     return lambda rows: multiply(rows.to(dtype), weight, bias, "none", [], "")
 
@@ -25,7 +25,7 @@ def packed_convolution(weight: Tensor, bias: Tensor | None, size: int, groups: i
     geometry = [weight.shape[-1] // 2] * 2, [1, 1], [1, 1], groups
     shape = [1, weight.shape[1] * groups, size, size]
     weight = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, shape)
-    activation = "none" if bias is None else "relu"
+    activation, bias = ("none", None) if bias is None else ("relu", bias.clone())
     convolve = torch.ops.mkldnn._convolution_pointwise
     return lambda images: convolve(images, weight, bias, *geometry, activation, [], "")
 

@@ -30,7 +30,8 @@ class Published:
         if record is None:
             raise InputError(
                 f"The {stage} stage has not run under these settings. "
-                f"Run `clipmill run {self._request.store.workspace}`."
+                f"Run `clipmill run {self._request.store.workspace}`"
+                f"{' with the same --set options' if self._request.overrides else ''}."
             )
         return record
 

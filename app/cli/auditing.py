@@ -11,6 +11,8 @@ from clipmill.cli.running import STILL_WAITING, update
 from clipmill.tasks.progress import log
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from clipmill.tasks.request import Request
 
 SHOWN = 5  # of each kind
@@ -20,31 +22,36 @@ def audit(
     workspace: WorkspacePath, limit: Limit = None, sets: Sets = None, as_json: Json = False
 ) -> None:
     """Find likely wrong labels, duplicates, black or frozen clips and captions that do not fit."""
-    from clipmill.tasks.audit.findings import TITLES
     from clipmill.tasks.published import Published
     from clipmill.tasks.request import Request
 
     request = Request(workspace, ["audit"], overrides(workspace, sets, limit))
     summary = update(request, stages=["audit"])
-    if summary.waiting:
-        log.warning(summary.waiting_note())
     if "audit" in summary.stages:
         table = Published(request).table("audit")
         if as_json:
-            findings = json.loads(table.to_json(orient="records"))
-            output.print_json(
-                {"findings": findings, "files": summary.files, "notes": summary.notes}
-            )
+            found = json.loads(table.to_json(orient="records"))
+            output.print_json({"findings": found, "files": summary.files, "notes": summary.notes})
         else:
-            for kind, rows in table.groupby("kind", sort=False):
-                output.print_lines(f"{TITLES[str(kind)]}: {len(rows):,}")
-                for row in rows.head(SHOWN).itertuples():
-                    print(f"  {row.clip_id} ({row.split}): {row.reason}")
+            _show(table)
             output.print_lines(*summary.notes)
             output.print_lines(*(f"Wrote {file}" for file in summary.files))
-            output.print_lines(_advice(request) if len(table) else "The audit found nothing.")
+            if table["action"].notna().any():
+                output.print_lines(_advice(request))
     if summary.waiting:
+        log.warning(summary.waiting_note())
         raise Exit(STILL_WAITING)
+
+
+def _show(table: "pd.DataFrame") -> None:
+    from clipmill.tasks.audit.findings import SCOPE, TITLES
+
+    for kind, rows in table.groupby("kind", sort=False):
+        suggested = rows["action"].count()
+        output.print_lines(f"{TITLES[str(kind)]}: {len(rows):,}, with a fix for {suggested:,}")
+        for row in rows.head(SHOWN).itertuples():
+            print(f"  {row.clip_id} ({row.split}): {row.reason}")
+    output.print_lines(SCOPE if len(table) else f"The audit found nothing. {SCOPE}")
 
 
 def _advice(request: "Request") -> str:

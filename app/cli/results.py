@@ -1,6 +1,7 @@
 """The commands that use trained models, or score other people's."""
 
 import shlex
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from typer import Argument, Exit, Option
 from clipmill.cli import output
 from clipmill.cli.options import Json, Sets, WorkspacePath, overrides
 from clipmill.tasks.errors import InputError
+from clipmill.tasks.progress import log
 
 Models = Annotated[
     list[str] | None, Option(help="Use this model, not the best on validation. May be repeated.")
@@ -52,9 +54,13 @@ def export(
     sets: Sets = None,
 ) -> None:
     """Write the best classifier and captioner into a folder that predicts with no workspace."""
-    from clipmill.workspace import Workspace
+    from clipmill.workspace import OutdatedWarning, Workspace
 
-    names = Workspace(workspace, overrides(workspace, sets)).export(folder, model or ())
+    with warnings.catch_warnings(record=True) as caught:
+        names = Workspace(workspace, overrides(workspace, sets)).export(folder, model or ())
+    for warning in caught:
+        if warning.category is OutdatedWarning:
+            log.warning(warning.message)
     print(f"Wrote {' and '.join(names)} to {folder}. Next:")
     print(f"  clipmill predict {shlex.quote(str(folder))} VIDEO")
 

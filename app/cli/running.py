@@ -21,6 +21,7 @@ from clipmill.cli.options import (
     WorkspacePath,
     overrides,
 )
+from clipmill.tasks.progress import log
 
 if TYPE_CHECKING:
     from clipmill.tasks.pipeline import Summary
@@ -73,9 +74,16 @@ def sweep(
 def update(request: "Request", *, stages: list[str] | None, **options: bool) -> "Summary":
     from clipmill.tasks.settings_file import format_overrides
 
+    _remind(request)
     workspace, changed = str(request.store.workspace), format_overrides(request.overrides)
     flow = "clipmill.flows.pipeline:pipeline"
     return _run_flow(flow, workspace=workspace, stages=stages, overrides=changed, **options)
+
+
+def _remind(request: "Request") -> None:
+    path = request.store.workspace / "corrections.csv"
+    if path.exists() and not request.settings.data.corrections:
+        log.warning("%s is not used until data.corrections in clipmill.toml names it.", path)
 
 
 def _run_flow(flow: str, **parameters: Any) -> "Summary":
@@ -122,7 +130,9 @@ def plan(
 
     changed = overrides(workspace, sets, limit)
     retry: Retry = "all" if retry_failed else "temporary"
-    plans = planner.plan(Request(workspace, stages or (), changed, force=force, retry=retry))
+    request = Request(workspace, stages or (), changed, force=force, retry=retry)
+    _remind(request)
+    plans = planner.plan(request)
     if as_json:
         output.print_json({"stages": {name: asdict(stage) for name, stage in plans.items()}})
         return

@@ -1,5 +1,7 @@
 """Giving each core its own pictures, which beats having all cores share each layer of one."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +25,11 @@ def on_each_core(work: Callable[[Tensor], Tensor], frames: Tensor, at_once: int)
 
 @cache
 def _pool(cores: int) -> ThreadPoolExecutor:
+    if sys.platform == "linux":
+        # glibc would give each layer's output back to the system, and fault it in again.
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in (trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32):
+            ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
     pool, everyone = ThreadPoolExecutor(cores), threading.Barrier(cores)
 
     def take_one_core(_: int) -> None:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from clipmill.models.backbones.base import Backbone, Normalise, Options, WeightsError
 from clipmill.models.hardware import fast_dtype, has_fast_bytes
-from clipmill.models.packed import pack_linears, packed_convolution
+from clipmill.models.packed import packed_convolution, packed_linear
 
 SIZE = 224
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -17,7 +17,7 @@ MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
 CHANNELS = (3, 64, 64, 128, 128, 256, 256, 256, 512, 512, 512, 512, 512, 512)
 POOLED = (2, 7, 14, 21, 28)
-DENSE = {"classifier.0": ("pre_logits.fc1", 7 * 7 * 512), "classifier.3": ("pre_logits.fc2", 4096)}
+DENSE = {("classifier.0", "pre_logits.fc1"): 7 * 7 * 512, ("classifier.3", "pre_logits.fc2"): 4096}
 LARGE = 3  # after the stem, so many layers have pictures that fill a core's cache one at a time
 QUANTISED = 8  # after the stem, so many may take bytes; the rest lose the most and cost the least
 DENSE_ROWS = 32  # see `layers`
@@ -38,10 +38,10 @@ class Vgg16(Backbone):
             for n, channels in zip(CONVOLUTIONS, pairwise(CHANNELS), strict=True)
         )
         pools = [2 if number in POOLED else 1 for number in CONVOLUTIONS[1:]]
-        self.dense = nn.Sequential()
-        for name, (timm_name, inputs) in DENSE.items():
-            layer = _filled(nn.Linear(inputs, 4096, device="meta"), options, name, timm_name)
-            self.dense.extend([layer.to(dtype), nn.ReLU()])
+        dense = (
+            _filled(nn.Linear(inputs, 4096, device="meta"), options, *names).to(device, dtype)
+            for names, inputs in DENSE.items()
+        )
         self.normalise = Normalise((SIZE, SIZE), MEAN, DEVIATION, "bilinear")
         # The stem stays in float32: 16 bits would lose the detail of a low-contrast picture.
         self._by_tiles = device.type == "cpu" and torch.backends.mkldnn.is_available()
@@ -50,19 +50,19 @@ class Vgg16(Backbone):
 
             quantised = QUANTISED if options.precision == "int8" and has_fast_bytes() else 0
             self.stem = packed_convolution(stem.weight, stem.bias, SIZE)
+            self.dense = [packed_linear(layer.weight, layer.bias) for layer in dense]
             layers: list[nn.Module] = [
                 Winograd(layer, pool, dtype, number < quantised)
                 for number, (layer, pool) in enumerate(zip(rest, pools, strict=True))
             ]
         else:
-            self.stem = nn.Sequential(stem, nn.ReLU(inplace=True))
+            self.stem, self.dense = nn.Sequential(stem, nn.ReLU(inplace=True)), list(dense)
             layers = [
                 nn.Sequential(layer.to(dtype), _pooling(pool), nn.ReLU(inplace=True))
                 for layer, pool in zip(rest, pools, strict=True)
             ]
         self.early, self.late = nn.Sequential(*layers[:LARGE]), nn.Sequential(*layers[LARGE:])
         self.to(device).to(memory_format=torch.channels_last)
-        pack_linears(self.dense)
 
     def trunk(self, pixels: Tensor) -> Tensor:
         images = self.normalise(pixels)
@@ -77,7 +77,9 @@ class Vgg16(Backbone):
         # Few rows take another kernel, which rounds differently. Padding keeps a frame's
         # features the same whatever it is extracted with.
         rows = functional.pad(trunk.to(self._dtype).flatten(1), (0, 0, 0, -len(trunk) % DENSE_ROWS))
-        return {"pool5": trunk.permute(0, 2, 3, 1), "fc7": self.dense(rows)[: len(trunk)]}
+        for layer in self.dense:
+            rows = layer(rows).relu_()
+        return {"pool5": trunk.permute(0, 2, 3, 1), "fc7": rows[: len(trunk)]}
 
 
 def _pooling(size: int) -> nn.Module:

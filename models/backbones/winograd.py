@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from clipmill.models.backbones.tiles import LANES, POINTS, STEP, ZERO, A, B, from_tiles, to_tiles
 from clipmill.models.packed import packed_bytes, packed_convolution
 
-CHUNK_TILES = 192  # enough to repay reading the weights, and few enough to stay in cache
+# Few stay in a core's cache. Under 64, oneDNN takes a kernel that packs the weights again each time.
+CHUNK_TILES = 98
 
 
 def _transformed(weight: Tensor) -> Tensor:

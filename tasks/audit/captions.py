@@ -12,7 +12,7 @@ from clipmill.tasks.audit.vectors import Vectors, out_of_fold, unit
 
 MIN_CLIPS, RIVALS, CHUNK = 20, 500, 8192
 PICTURE_CAPTIONS = 4  # what a clip looks like counts as much as this many of its other captions
-WORSE_THAN, MARGIN = 0.5, 0.3  # a misfit suits this share of clips better, and some by so much
+WORSE_THAN, MARGIN = 0.25, 0.3  # a misfit suits this share of clips better, and some by so much
 
 
 def misfits(

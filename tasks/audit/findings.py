@@ -15,6 +15,7 @@ TITLES = {
     "captions": "Clips that none of their captions fit",
     "caption": "Captions that do not fit their clip",
 }
+SCOPE = "Labels and captions of test clips are not judged, since that would flatter the scores."
 
 
 class Finding(NamedTuple):

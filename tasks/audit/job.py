@@ -81,10 +81,13 @@ def _disbelieved(run: Run, clips: pd.DataFrame, pictures: Vectors) -> Iterator[F
     rows = clips.index.get_indexer(pd.Index(captions["clip_id"]))
     captioned, owners = np.unique(rows, return_inverse=True)
     texts = caption_vectors(captions["text"], owners)
-    yield from misfits(captions, owners, texts, pictures[captioned])
+    unfitting = list(misfits(captions, owners, texts, pictures[captioned]))
+    yield from unfitting
 
     topics = np.zeros((len(clips), texts.shape[1]), np.float32)
     np.add.at(topics, rows, texts)
+    # Captions that belong to another clip must not speak against this one's label.
+    topics[clips.index.isin([f.clip_id for f in unfitting if f.kind == "captions"])] = 0
     evidence, labelled = np.hstack([pictures, unit(topics)]), clips["label"].notna().to_numpy()
     settled = set(run.table("ingest", "corrections").query("change == 'label'")["clip_id"])
     listed = run.table("ingest", "clips").query("split != 'test'")

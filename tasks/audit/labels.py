@@ -43,7 +43,7 @@ def wrong_labels(
     chances /= chances.sum(1, keepdims=True)
     for clip_id, own, row in zip(clips.index, given, chances, strict=True):
         if (best := int(row.argmax())) != own and clip_id not in settled:
-            reason = f"labelled {names[own]} ({row[own]:.0%}), but looks like {names[best]}"
+            reason = f"labelled {names[own]} ({row[own]:.0%}), but seems to be {names[best]}"
             sure = row[best] >= LIKELY and row[own] <= UNLIKELY
             fix = ("label", clip_id, str(names[best])) if sure else ()
             score = float(1 - row[own] / row[best])

@@ -23,9 +23,9 @@ def unit(vectors: NDArray[Any]) -> Vectors:
     return np.asarray(vectors / lengths, np.float32)
 
 
-def _directions(matrix: Any) -> Vectors:
-    """Return [columns, at most WIDTH]: the directions in which the rows vary most."""
-    found = randomized_svd(matrix, min(WIDTH, *matrix.shape), n_iter=3, random_state=0)[2]
+def _directions(matrix: Any, most: int = WIDTH) -> Vectors:
+    """Return [columns, directions]: those in which the rows vary most."""
+    found = randomized_svd(matrix, min(most, *matrix.shape), n_iter=3, random_state=0)[2]
     return np.asarray(found.T, np.float32)
 
 
@@ -60,7 +60,8 @@ def caption_vectors(texts: pd.Series, owners: NDArray[np.intp]) -> Vectors:
     counter = TfidfVectorizer(token_pattern=r"\S+", stop_words="english", dtype=np.float32)
     words = counter.fit_transform(texts)
     of_clip = csr_array((np.ones(len(owners), np.float32), (owners, np.arange(len(owners)))))
-    return unit(words @ _directions((of_clip @ words).sqrt()))
+    topics = min(WIDTH, of_clip.shape[0] // 2 + 1)  # with one for each clip, no words would merge
+    return unit(words @ _directions((of_clip @ words).sqrt(), topics))
 
 
 def out_of_fold(

@@ -79,7 +79,8 @@ class Download(ClipStage[Order]):
                 "If a drive is not mounted, mount it and run again: nothing was changed. "
                 "If they are gone for good, run with --set download.max_vanished=1."
             )
-        if unlisted := len(before) - len(present):
+        dropped = run.table("ingest", "corrections").query("change == 'drop'")["clip_id"]
+        if unlisted := len(before.keys() - set(dropped)) - len(present):
             run.news.append(
                 f"{unlisted:,} of the last run's {len(before):,} clips are no longer listed under "
                 "their ids. Their checkpoints are kept."

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_fscore_support
 
 from clipmill.tasks.evaluate.caption_metrics import CaptionScorer
@@ -48,7 +49,12 @@ def _class_scores(truth: Clips, predicted: Clips) -> dict[str, float]:
 
 def score_classes(truth: Clips, predicted: Clips, largest_class: int) -> list[Score]:
     baseline = _class_scores(truth, np.full_like(truth, largest_class))
-    return _with_intervals(lambda i: _class_scores(truth[i], predicted[i]), len(truth), baseline)
+    accuracy, macro_f1 = _with_intervals(
+        lambda clips: _class_scores(truth[clips], predicted[clips]), len(truth), baseline
+    )
+    # Resampling a few clips that are all right would claim certainty.
+    exact = binomtest(int((truth == predicted).sum()), len(truth)).proportion_ci(method="wilson")
+    return [accuracy._replace(low=exact.low, high=exact.high), macro_f1]
 
 
 def score_each_class(truth: Clips, predicted: Clips, classes: Sequence[str]) -> pd.DataFrame:

@@ -51,7 +51,7 @@ def pin(source: Source, store: Store) -> None:
 
     Features are keyed on that file's checksum, so those of two files are never mixed.
     """
-    config = None if source.name in BACKBONES else _timm_config(source.name)
+    config = timm_config(source.name)
     if source.weights is not None:
         return
     if config is None or not config.hf_hub_id:
@@ -64,7 +64,10 @@ def _pin_file(name: str, store: Store) -> Path:
     return store.root / "backbones" / f"{digest(name)}.json"
 
 
-def _timm_config(name: str) -> "PretrainedCfg | None":
+def timm_config(name: str) -> "PretrainedCfg | None":
+    """Refuse a name that neither clipmill nor timm knows."""
+    if name in BACKBONES:
+        return None
     import timm
 
     try:

@@ -12,7 +12,7 @@ from clipmill.storage.store import Store
 from clipmill.storage.views import Record, Views
 from clipmill.tasks.arrays import feature_row, read_frames, read_layers
 from clipmill.tasks.features.settings import FeatureSettings
-from clipmill.tasks.features.sources import SETTING, Source, pin, sources
+from clipmill.tasks.features.sources import SETTING, Source, pin, sources, timm_config
 from clipmill.tasks.run import Run
 from clipmill.tasks.settings import Settings
 from clipmill.tasks.stage import ClipStage, Cost, Result, Work, clip_key
@@ -62,6 +62,9 @@ class Features(ClipStage[Order]):
         } | ({"features.size": settings.size} if any(source.size for source in found) else {})
 
     def work(self, run: Run) -> Iterator[Work[Order]]:
+        if not run.published_with(self.name, self.inputs(run)):  # `plan` prepares nothing
+            for name in run.settings.features.backbone:
+                timm_config(name)
         before, shared = self._shared_with_last_run(run)
         known = latest_rows(Shards(run.store, self.name).all()) if shared else {}
         for clip_id, frames in run.clip_outputs["frames"].rows.items():

@@ -47,6 +47,8 @@ def export(predictor: Predictor, target: Path) -> None:
 
 
 def load(folder: Path, names: Sequence[str] = (), device: str = "auto") -> Predictor:
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
     try:
         settings = json.loads((folder / SETTINGS_FILE).read_bytes())
         if settings["format"] > FORMAT:

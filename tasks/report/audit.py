@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from clipmill.tasks.audit.findings import TITLES
+from clipmill.tasks.audit.findings import SCOPE, TITLES
 from clipmill.tasks.report.templates import fill, strips
 from clipmill.tasks.run import Run
 
@@ -22,4 +22,5 @@ def section(run: Run, findings: pd.DataFrame, shown: int) -> dict[str, Any]:
         for kind, rows in first.groupby("kind", sort=False)
     ]
     clip_ids = filter(None, [*first["clip_id"], *first["other"]])
-    return {"kinds": kinds, "strips": strips(run, clip_ids)}
+    suggests = findings["action"].notna().any()
+    return {"kinds": kinds, "strips": strips(run, clip_ids), "scope": SCOPE, "suggests": suggests}

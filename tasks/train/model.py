@@ -97,7 +97,7 @@ class Model:
         if self.card.classes:
             probabilities = network.classify(frames).cpu().numpy()
         if self.card.words:
-            chosen = network.caption(frames, settings.beam, settings.samples)
+            chosen = network.caption(frames, settings.beam, settings.samples, settings.hints)
             captions = map(Words(self.card.words).decode, chosen)
         return list(map(Prediction, probabilities, captions))
 

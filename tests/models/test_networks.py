@@ -213,6 +213,14 @@ def test_consensus_chooses_the_best_cider_against_the_other_samples():
         assert scores[samples.index(chosen)] >= 0.98 * max(scores)
 
 
+def test_consensus_never_stops_in_mid_sentence():
+    endings = [f"thing{number}" for number in range(30)]
+    words = Words(["a", "man", "sits", "in", *endings])
+    texts = ["a man sits in a", *(f"a man sits in a {ending}" for ending in endings)]
+    samples = np.array([words.encode(text) for text in texts])
+    assert words.decode(Consensus().choose(samples[0], samples)) in texts[1:]
+
+
 def test_kernel_learns_classes_that_no_line_separates():
     torch.manual_seed(0)
     frames = torch.randn(300, 1, 2)

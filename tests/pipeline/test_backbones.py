@@ -78,6 +78,11 @@ def test_the_input_size_can_be_changed(built):
     assert built.open().features("c0").shape == (2, 64)
 
 
+def test_plan_refuses_a_mistyped_backbone(fresh):
+    with pytest.raises(InputError, match="Did you mean resnet18"):
+        fresh.plan(overrides={"features.backbone": "resnet18.a1_in1"})
+
+
 def test_a_model_without_its_layer_stops_the_run_before_extraction(fresh):
     tiny = tiny_backbone(fresh.data / "tiny.safetensors")
     fresh.configure(tiny | {"train.models": ["vote", "tfp"]})

@@ -34,6 +34,12 @@ def test_an_export_carries_the_users_own_backbone(built, tmp_path):
     assert clipmill.load_model(moved).predict(built.video("c8")) == expected
 
 
+def test_an_export_of_outdated_models_says_so(built, tmp_path):
+    built.edit("clips", "c0", "label", "blue")
+    said = command("export", built.workspace, tmp_path / "model").stderr
+    assert said.startswith("These models predate the latest changes.")
+
+
 def test_an_export_writes_over_nothing(finished, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     for target in tmp_path, tmp_path / "notes.txt":

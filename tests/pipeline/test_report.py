@@ -61,3 +61,9 @@ def test_class_scores_agree_with_scikit_learn(seed):
     assert macro_f1.value == pytest.approx(f1_score(truth, predicted, average="macro"))
     assert accuracy.baseline == pytest.approx(np.mean(truth == 2))
     assert accuracy.low <= accuracy.value < accuracy.high
+
+
+def test_a_few_right_answers_leave_accuracy_in_doubt():
+    truth = np.arange(17) % 3
+    accuracy, _ = score_classes(truth, truth, largest_class=0)
+    assert (accuracy.low, accuracy.high) == pytest.approx((17 / (17 + 1.96**2), 1), abs=1e-4)
