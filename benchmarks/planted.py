@@ -30,7 +30,7 @@ def reencode(source: Path, target: Path, scale: float, crf: int) -> None:
 
 
 def main(path: Path, scratch: Path) -> None:
-    workspace, data, chance = Workspace(path), load(path).data, np.random.default_rng(2027)
+    workspace, data, chance = Workspace(path), load(path).data, np.random.default_rng(2028)
     clips = workspace.table("clips").query("not pretrain").dropna(subset="path")
     clips["path"] = [root_folder(data, r) / p for r, p in clips[["root", "path"]].values]
     training, names = clips.index[clips["split"] == "train"], sorted(set(clips["label"]))

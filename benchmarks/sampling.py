@@ -5,6 +5,7 @@ its best counts.
 """
 
 import time
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def enlarge(
         stream = container.add_stream("libx264", FPS, options, width=width, height=height)
         for number, picture in zip(range(length * FPS), pictures(), strict=False):
             frame = picture.reformat(width, height, "yuv420p", interpolation="FAST_BILINEAR")
-            frame.pts, frame.time_base, frame.pict_type = number, stream.codec_context.time_base, 0
+            frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, FPS), 0
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path

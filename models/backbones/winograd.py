@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from clipmill.models.backbones.tiles import LANES, POINTS, STEP, ZERO, A, B, from_tiles, to_tiles
 from clipmill.models.packed import packed_bytes, packed_convolution
 
-# Few stay in a core's cache. Under 64, oneDNN takes a kernel that packs the weights again each time.
+# Few stay in a core's cache. With about half as many, oneDNN packs the weights again at each call.
 CHUNK_TILES = 98
 
 

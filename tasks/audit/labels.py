@@ -41,7 +41,7 @@ def wrong_labels(
 
     chances = out_of_fold(inputs, predict) * _odds_by_source(clips, listed, names)
     chances /= chances.sum(1, keepdims=True)
-    for clip_id, own, row in zip(clips.index, given, chances, strict=True):
+    for clip_id, own, row in zip(clips.index, given.tolist(), chances, strict=True):
         if (best := int(row.argmax())) != own and clip_id not in settled:
             reason = f"labelled {names[own]} ({row[own]:.0%}), but seems to be {names[best]}"
             sure = row[best] >= LIKELY and row[own] <= UNLIKELY

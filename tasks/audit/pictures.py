@@ -19,6 +19,7 @@ BLACK, STILL = (
     4,
 )  # of 255: the brightest cell of a black frame, and the most a still one changes
 COPY = 0.2  # the most by which a copy's cells differ, as a share of the picture's own contrast
+LEAST_CONTRAST = 40  # compression noise is no smaller in a dull picture
 SAME_SCENE = 0.97  # the cosine of two clips' centred features
 SKETCH_WIDTH, CHUNK_CELLS = 64, 2**24
 
@@ -61,7 +62,7 @@ def copies(sketches: NDArray[np.uint8], vectors: Vectors) -> pd.DataFrame:
 def _standard(sketch: NDArray[np.uint8]) -> Vectors:
     """Take out brightness and contrast, which re-encoding may change."""
     centred = sketch.astype(np.float32) - np.float32(sketch.mean())
-    return centred / max(centred.std(), np.float32(STILL))
+    return centred / max(centred.std(), np.float32(LEAST_CONTRAST))
 
 
 def _near(vectors: Vectors) -> set[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """Sample evenly spaced pictures from a window of a video, or from a still image."""
 
 import stat
+from bisect import bisect_left, bisect_right
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,17 +49,18 @@ def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> 
     step = (timeline.end - timeline.start) / count
     times = [timeline.start + (i + 0.5) * step for i in range(count)]
     ticks = [timeline.on_screen(video.tick_at(time)) for time in times]
-    scaler = VideoReformatter()
-    found: dict[int, NDArray[np.uint8]] = {}
+    scaler, pixels = VideoReformatter(), np.empty((count, size, size, 3), np.uint8)
+    appeared: dict[int, int] = {}
+
+    def keep(tick: int, since: int, frame: av.VideoFrame) -> None:
+        showing = slice(bisect_left(ticks, tick), bisect_right(ticks, tick))
+        pixels[showing], appeared[tick] = pictures.from_frame(frame, size, scaler), since
+
     if video.timed:
         with suppress(av.FFmpegError):  # what it misses is decoded again, with no short cuts
             for tick, frame in decode_quickly(video, timeline, set(ticks)):
-                found[tick] = pictures.from_frame(frame, size, scaler)
-    missing = sorted(set(ticks) - set(found))
-    appeared = {}
+                keep(tick, tick, frame)
+    missing = sorted(set(ticks) - set(appeared))
     for tick, (since, frame) in zip(missing, decode_fully(video, missing), strict=True):
-        found[tick], appeared[tick] = pictures.from_frame(frame, size, scaler), since
-    return Sample(
-        np.stack([found[tick] for tick in ticks]),
-        np.array([video.seconds(appeared.get(tick, tick)) for tick in ticks]),
-    )
+        keep(tick, since, frame)
+    return Sample(pixels, np.array([video.seconds(appeared[tick]) for tick in ticks]))

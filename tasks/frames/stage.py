@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from clipmill.storage.fingerprints import digest, digest_bytes, signature
@@ -67,7 +66,7 @@ def _sample(video: Video, size: int) -> Result | ClipError:
         frames = sample(video.path, video.start, video.end, count=video.frames, size=size)
     except ClipError as error:
         return error
-    pixels = np.ascontiguousarray(frames.pixels)
+    pixels = frames.pixels
     values = {"seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64()))}
     return Result(values | frame_columns(pixels), digest(digest_bytes(pixels.data), pixels.shape))
 
