@@ -17,11 +17,8 @@ from clipmill.tasks.ingest.folders import IMAGE_SUFFIXES, suffix
 from clipmill.tasks.report.audit import render
 from clipmill.tasks.run import Run
 
-KEPT_FIRST = {
-    "test": 0,
-    "validate": 1,
-    "train": 2,
-}  # of two copies, so that scores keep their clips
+# Of two copies, so that scores keep their clips.
+KEPT_FIRST = {"test": 0, "validate": 1, "train": 2}
 
 
 def look(run: Run, folder: Path) -> None:

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from PIL import Image
 
 from clipmill.storage.shards import Row
 from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_frames
 from clipmill.tasks.audit.vectors import Vectors, unit
+from clipmill.tasks.thumbnails import a_few, shrink
 
 SIDE = 28  # frames are compared at this size, which averages compression noise away
 SKETCH_FRAMES = 4
-BLACK, STILL = (
-    20,
-    4,
-)  # of 255: the brightest cell of a black frame, and the most a still one changes
+BLACK = 20  # of 255: the brightest cell of a black frame
+STILL = 4  # the most by which a cell of a frozen clip changes
 COPY = 0.2  # the most by which a copy's cells differ, as a share of the picture's own contrast
 LEAST_CONTRAST = 40  # compression noise is no smaller in a dull picture
 SAME_SCENE = 0.97  # the cosine of two clips' centred features
@@ -28,16 +26,12 @@ def survey(rows: Sequence[Row]) -> tuple[pd.DataFrame, NDArray[np.uint8]]:
     """Return each clip's share of `black` frames and whether it is `frozen`, and its sketch."""
     states, sketches = [], []
     for frames in read_frames(progress.track(rows, "audit", "clips")):
-        small = np.stack([_shrunk(frame, SIDE) for frame in frames])
+        small = shrink(frames, SIDE)
         frozen = len(small) > 1 and np.ptp(small, axis=0).max() <= STILL
         states.append(((small.max((1, 2, 3)) <= BLACK).mean(), frozen))
-        chosen = np.linspace(0, len(small) - 1, min(len(small), SKETCH_FRAMES)).round().astype(int)
-        sketches.append([_shrunk(frame, SIDE // 2).ravel() for frame in small[chosen]])
+        sketch = shrink(a_few(small, SKETCH_FRAMES), SIDE // 2)
+        sketches.append(sketch.reshape(len(sketch), -1))
     return pd.DataFrame(states, columns=["black", "frozen"]), np.array(sketches)
-
-
-def _shrunk(frame: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
-    return np.asarray(Image.fromarray(frame).resize((side, side), Image.Resampling.BOX))
 
 
 def copies(sketches: NDArray[np.uint8], vectors: Vectors) -> pd.DataFrame:

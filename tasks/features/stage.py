@@ -62,25 +62,19 @@ class Features(ClipStage[Order]):
         } | ({"features.size": settings.size} if any(source.size for source in found) else {})
 
     def work(self, run: Run) -> Iterator[Work[Order]]:
-        if not run.published_with(self.name, self.inputs(run)):  # `plan` prepares nothing
+        record = Views(run.store).record(self.name)
+        last, inputs = record["state"]["inputs"] if record else {}, self.inputs(run)
+        if not inputs.items() <= last.items():  # `plan` prepares nothing
             for name in run.settings.features.backbone:
                 timm_config(name)
-        before, shared = self._shared_with_last_run(run)
+        now = {"version": self.version, **inputs}
+        shared = [] if self.name in run.forced else _shared_backbones(last, now)
+        before = digest(last)
         known = latest_rows(Shards(run.store, self.name).all()) if shared else {}
         for clip_id, frames in run.clip_outputs["frames"].rows.items():
             row = known.get(clip_key(before, frames.entry.digest)) if known else None
             kept = dict.fromkeys(shared, row) if row else {}
             yield Work(clip_id, frames.entry.digest, Order(frames, kept))
-
-    def _shared_with_last_run(self, run: Run) -> tuple[str, list[str]]:
-        """Return the digest of the published inputs, and the backbones that a new list keeps."""
-        record = Views(run.store).record(self.name)
-        before = record["state"]["inputs"] if record else {}
-        now = {"version": self.version, **self.inputs(run)}
-        if not before or before == now or self.name in run.forced:
-            return "", []
-        kept = _each_backbone(before).items() & _each_backbone(now).items()
-        return digest(before), [name for name, _ in kept]
 
     def workers(self, settings: Settings) -> int:
         from clipmill.tasks.device import choose_device
@@ -119,6 +113,13 @@ def _extract(source: Source, clips: Iterable[Any], settings: Settings) -> Iterat
 
 def stored_layers(record: Record) -> dict[str, list[str]]:
     return FeatureSettings(backbone=list(_each_backbone(record["state"]["inputs"]))).layers()
+
+
+def _shared_backbones(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Return the backbones whose layers a change of the inputs leaves as they are."""
+    if not before or before == now:
+        return []
+    return [name for name, _ in _each_backbone(before).items() & _each_backbone(now).items()]
 
 
 def _each_backbone(inputs: dict[str, Any]) -> dict[str, str]:

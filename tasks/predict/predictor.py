@@ -23,7 +23,7 @@ from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source
 from clipmill.tasks.frames.sampling import sample
 from clipmill.tasks.frames.settings import FrameSettings
-from clipmill.tasks.train.model import Model, shrink
+from clipmill.tasks.train.model import Model, as_pixels
 
 
 class Setup(BaseModel):
@@ -94,7 +94,7 @@ class Predictor:
         answer: dict[str, Any] = {"label": None, "probability": None, "caption": None}
         for name, model in self._models.items():
             reads = model.card.layers
-            inputs = shrink(frames) if reads == [PIXELS] else side_by_side(layers, reads)
+            inputs = as_pixels(frames) if reads == [PIXELS] else side_by_side(layers, reads)
             probabilities, caption = next(model.predict([inputs], self.setup.evaluate))
             if name == self.setup.classifier and probabilities is not None:
                 label, chance = model.card.classes[probabilities.argmax()], probabilities.max()

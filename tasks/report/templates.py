@@ -11,6 +11,7 @@ from PIL import Image
 
 from clipmill.tasks.arrays import read_frames
 from clipmill.tasks.run import Run
+from clipmill.tasks.thumbnails import a_few
 
 STRIP_FRAMES, THUMBNAIL = 4, 120
 
@@ -35,8 +36,8 @@ def strips(run: Run, clip_ids: Iterable[str]) -> dict[str, bytes]:
     """Return a few frames of each clip side by side, as a JPEG."""
     rows, found = {clip_id: run.rows("frames")[clip_id] for clip_id in clip_ids}, {}
     for clip_id, frames in zip(rows, read_frames(rows.values()), strict=True):
-        shown = np.linspace(0, len(frames) - 1, min(len(frames), STRIP_FRAMES)).round().astype(int)
-        image, jpeg = Image.fromarray(np.hstack(list(frames[shown]))), io.BytesIO()
+        shown = a_few(frames, STRIP_FRAMES)
+        image, jpeg = Image.fromarray(np.hstack(list(shown))), io.BytesIO()
         image.resize((THUMBNAIL * len(shown), THUMBNAIL)).save(jpeg, "JPEG", quality=80)
         found[clip_id] = jpeg.getvalue()
     return found

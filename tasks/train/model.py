@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
 
@@ -23,20 +22,20 @@ from clipmill.storage.shards import Row
 from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_features, read_frames, read_layers
 from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.thumbnails import shrink
 from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
 
 SMALL_SIZE = 64
 PREDICTION_CLIPS = 8
 
 
-def shrink(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def as_pixels(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Return the frames at the size at which a model reads pixels."""
-    size = SMALL_SIZE, SMALL_SIZE
-    return np.array([Image.fromarray(frame).resize(size, Image.Resampling.BOX) for frame in frames])
+    return shrink(frames, SMALL_SIZE)
 
 
 def read_inputs(rows: Iterable[Row], layers: list[str]) -> Iterator[NDArray[Any]]:
-    return map(shrink, read_frames(rows)) if layers == [PIXELS] else read_features(rows, layers)
+    return map(as_pixels, read_frames(rows)) if layers == [PIXELS] else read_features(rows, layers)
 
 
 def parts_of(row: Row, layers: list[str]) -> list[Part]:
