@@ -22,7 +22,8 @@ COPIES, CAPTIONS = 30, 300
 def reencode(source: Path, target: Path, scale: float, crf: int) -> None:
     with av.open(source) as before, av.open(target, "w") as after:
         video = before.streams.video[0]
-        size = {name: 2 * round(scale * getattr(video, name) / 2) for name in ("width", "height")}
+        sides = {"width": video.codec_context.width, "height": video.codec_context.height}
+        size = {name: 2 * round(scale * side / 2) for name, side in sides.items()}
         stream = after.add_stream("libx264", video.guessed_rate, {"crf": str(crf)}, **size)
         for frame in before.decode(video):
             after.mux(stream.encode(frame))

@@ -48,10 +48,10 @@ def _write_video(path: Path, scenes: list[Scene]) -> None:
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", FRAME_RATE, {"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.width = stream.height = SIZE
+        stream.codec_context.width = stream.codec_context.height = SIZE
         for scene in scenes:
             for picture in scene.pictures():
-                container.mux(stream.encode(av.VideoFrame.from_image(picture)))  # type: ignore[no-untyped-call]
+                container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())
 
 

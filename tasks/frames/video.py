@@ -44,7 +44,8 @@ class Video:
         self._deadline = time.thread_time() + limits.MAX_CPU_SECONDS
         self._open()
         self.format = self._container.format.name.split(",")[0]
-        self.time_base = Fraction(self.stream.time_base or 1)
+        base = self.stream.time_base or Fraction(1)
+        self.time_base = Fraction(base.numerator, base.denominator)
         self.timed = self.format != "avi"
         """Whether packets say when they are shown. AVI holds only their order in the file."""
         opening = list(islice(self._demux(), 2 * MAX_REORDER))
@@ -123,11 +124,7 @@ class Video:
         self._file.seek(0)
         try:
             self._container: InputContainer = av.open(
-                self._file,
-                "r",
-                options=_DECODER_OPTIONS,
-                container_options=_CONTAINER_OPTIONS,
-                metadata_errors="replace",
+                self._file, "r", options=_DECODER_OPTIONS, container_options=_CONTAINER_OPTIONS
             )
         except av.FFmpegError as error:
             raise ClipError(diagnosis.why_unreadable(self._head, self._is_short)) from error

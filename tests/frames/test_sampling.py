@@ -53,6 +53,14 @@ def test_a_time_exactly_on_a_change_takes_the_new_picture(tmp_path):
     assert read_indices(sample(path, 0, 3, count=5, size=48).pixels) == [3, 9, 15, 21, 27]
 
 
+@pytest.mark.parametrize("name", ["a.mkv", "a.avi"])
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path, name):
+    path = Numbered(name, steady(3), codec="mpeg4").write(tmp_path)
+    assert b"Lavf" in path.read_bytes()  # the muxer's own tag
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("latin-1")))
+    assert read_indices(sample(path, None, None, count=3, size=48).pixels) == [0, 1, 2]
+
+
 def test_a_single_picture_is_repeated(tmp_path):
     path = Numbered("one.mp4", steady(1)).write(tmp_path)
     assert read_indices(sample(path, None, None, count=3, size=48).pixels) == [0, 0, 0]

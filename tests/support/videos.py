@@ -38,7 +38,7 @@ def write_mp4(path: Path, frames: Iterable[NDArray[np.uint8]], fps: int = 25) ->
         stream.codec_context.thread_count = 1
         for index, pixels in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             out.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         out.mux(stream.encode(None))
     return path
