@@ -1,6 +1,6 @@
 """The two transforms of Winograd's F(4x4, 3x3), compiled by numba. See `winograd`.
 
-Both work on 64 channels of a tile at a time, in a flat scratch array. With every distance in it a
+Both work on 64 channels of a tile at a time, in flat scratch memory. With every distance in it a
 constant, and no views to count references to, each loop over channels becomes vector instructions.
 """
 
@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 from numba import njit, types
-from numba.extending import overload
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 STEP, SIDE, LANES = 4, 6, 64  # a tile gives STEP pixels a side, and reads SIDE
 POINTS, ROW = SIDE * SIDE, SIDE * LANES
+MAX_CHANNELS = 512
 # The points are 0, ±A, ±B and infinity. The usual 1 and 2 give twice the rounding error.
 A, B = np.float32(0.7), np.float32(1.5)
 ZERO = 128  # as a byte
@@ -47,6 +49,21 @@ def _widened_for(value: Any) -> Any:
     if value == types.float32:
         return lambda value: value
     return lambda value: np.uint32(value << 16).view(np.float32)
+
+
+def _stack_room(context: Any) -> Any:
+    """Make room for a tile. A copy into memory that an array might share is not vectorised."""
+
+    def allocate(context: Any, builder: Any, *_: Any) -> Any:
+        value = context.get_data_type(types.float32)
+        room = cgutils.alloca_once(builder, value, POINTS * MAX_CHANNELS)
+        room.align = 64
+        return room
+
+    return types.CPointer(types.float32)(), allocate
+
+
+_on_stack: Any = intrinsic(_stack_room)
 
 
 @inlined
@@ -86,15 +103,13 @@ def _place(number: int, size: int) -> tuple[int, int, int]:
 
 
 @compiled
-def to_tiles(
-    pictures: Operands, first: int, tiles: Operands, units: Floats, scratch: Floats
-) -> None:
+def to_tiles(pictures: Operands, first: int, tiles: Operands, units: Floats) -> None:
     """Fill [tiles, POINTS, groups, LANES] from the `first` tile on.
 
-    `pictures` is [pictures, size, size, groups, LANES], and `scratch` has room for a tile.
+    `pictures` is [pictures, size, size, groups, LANES], with at most MAX_CHANNELS in all.
     `units`, [tiles, POINTS], gets what a step of a byte stands for, or else 1.
     """
-    size, groups = pictures.shape[2], pictures.shape[3]
+    size, groups, scratch = pictures.shape[2], pictures.shape[3], _on_stack()
     for number in range(len(tiles)):
         picture, top, left = _place(first + number, size)
         for group in range(groups):
@@ -129,16 +144,10 @@ def to_tiles(
 
 @compiled
 def from_tiles(
-    tiles: Operands,
-    units: Floats,
-    first: int,
-    bias: Floats,
-    pool: int,
-    pictures: Operands,
-    scratch: Floats,
+    tiles: Operands, units: Floats, first: int, bias: Floats, pool: int, pictures: Operands
 ) -> None:
     """The way back, through the bias, ReLU and, with `pool` = 2, max-pooling."""
-    size = pictures.shape[1] * pool
+    size, scratch = pictures.shape[1] * pool, _on_stack()
     for number in range(len(tiles)):
         picture, top, left = _place(first + number, size)
         for group in range(pictures.shape[3]):

@@ -8,11 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from clipmill.models.backbones.tiles import LANES, POINTS, STEP, ZERO, A, B, from_tiles, to_tiles
+from clipmill.models.backbones.tiles import (
+    LANES,
+    MAX_CHANNELS,
+    POINTS,
+    STEP,
+    ZERO,
+    A,
+    B,
+    from_tiles,
+    to_tiles,
+)
 from clipmill.models.packed import packed_bytes, packed_convolution
 
-# Few stay in a core's cache. With about half as many, oneDNN packs the weights again at each call.
-CHUNK_TILES = 98
+# Few stay in a core's cache. With a third as many, oneDNN packs the weights again at each call.
+CHUNK_TILES = 196
 
 
 def _transformed(weight: Tensor) -> Tensor:
@@ -37,7 +47,7 @@ class Winograd(nn.Module):
 
     def __init__(self, layer: nn.Conv2d, pool: int, dtype: torch.dtype, quantised: bool) -> None:
         super().__init__()
-        assert layer.bias is not None
+        assert layer.bias is not None and layer.in_channels <= MAX_CHANNELS
         self._bias, self._pool = layer.bias.float().view(-1, LANES).numpy().copy(), pool
         self._dtype, self._factors = dtype, torch.uint8 if quantised else dtype
         weight = _transformed(layer.weight)
@@ -47,21 +57,18 @@ class Winograd(nn.Module):
             self._multiply = packed_convolution(weight.to(dtype), None, 16, POINTS)
 
     def forward(self, images: Tensor) -> Tensor:
-        frames, channels, size, _ = images.shape
+        frames, _, size, _ = images.shape
         source = _array(images.permute(0, 2, 3, 1).contiguous().unflatten(3, (-1, LANES)))
         side = size // self._pool
         target = torch.empty(frames, side, side, *self._bias.shape, dtype=self._dtype)
-        scratch = torch.empty(POINTS * channels).numpy()  # on a cache line, unlike numpy's own
         total = frames * (-(-size // STEP)) ** 2
         chunk = -(-total // max(round(total / CHUNK_TILES), 1))
         for first in range(0, total, chunk):
             count = min(chunk, total - first)
             tiles = torch.empty(count, POINTS, *source.shape[3:], dtype=self._factors)
             units = np.empty((count, POINTS), np.float32)
-            to_tiles(source, first, _array(tiles), units, scratch)
+            to_tiles(source, first, _array(tiles), units)
             products = self._multiply(tiles.view(1, count, 1, -1).permute(0, 3, 1, 2))
             products = products.permute(0, 2, 3, 1).reshape(count, POINTS, -1, LANES)
-            from_tiles(
-                _array(products), units, first, self._bias, self._pool, _array(target), scratch
-            )
+            from_tiles(_array(products), units, first, self._bias, self._pool, _array(target))
         return target.flatten(3).permute(0, 3, 1, 2)
