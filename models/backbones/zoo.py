@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any
 
 import timm
@@ -45,16 +44,27 @@ class Timm(Backbone):
         """Multiply in 16 bits, unless that moves this network's features: it does for some."""
         if dtype == torch.float32:
             return
-        pictures, exact = _probes().to(device), self.model
+        pictures = _probes().to(device)
         expected = self.trunk(pictures)
-        self.model, self._dtype = deepcopy(exact), dtype
         first, *rest = (m for m in self.model.modules() if isinstance(m, nn.Conv2d | nn.Linear))
         first.forward = _in_float32(first.forward)  # type: ignore[method-assign, assignment]
-        for layer in rest:
-            if type(layer) in (nn.Conv2d, nn.Linear):  # others may compute with their weights
-                layer.weight.data = layer.weight.data.to(dtype)
-        if not torch.cosine_similarity(self.trunk(pictures), expected).min() >= PROBE_COSINE:
-            self.model, self._dtype = exact, torch.float32
+        # A subclass may compute with its weights.
+        exact = {m.weight: m.weight.data for m in rest if type(m) in (nn.Conv2d, nn.Linear)}
+
+        def multiply_in(dtype: torch.dtype) -> None:
+            self._dtype = dtype
+            for weight, values in exact.items():
+                weight.data = values.to(dtype)
+
+        multiply_in(dtype)
+        attention = [m for m in self.model.modules() if getattr(m, "fused_attn", False)]
+        # On a CPU, attention as two plain products takes half the time, and rounds a little more.
+        for fused in (False, True) if attention and device.type == "cpu" else (True,):
+            for layer in attention:
+                layer.fused_attn = fused
+            if torch.cosine_similarity(self.trunk(pictures), expected).min() >= PROBE_COSINE:
+                return
+        multiply_in(torch.float32)
 
 
 def _load(options: Options) -> Any:
