@@ -4,22 +4,30 @@ The baseline decodes with clipmill's sampler, so that both sides see the same fr
 """
 
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
-from timing import clipmill, python, seconds, videos
+from timing import Timed, clipmill, python, seconds, videos
 
 FRAMES = 15
 OPERATIONS = 30.9e9  # of VGG16 up to fc7, for one frame, with plain convolutions
+
+
+def first_run(path: Path, precision: str, options) -> Timed:
+    shutil.rmtree(path, ignore_errors=True)
+    settings = f"--set=device={options.device}", f"--set=features.precision={precision}"
+    clipmill("init", path, "--clips", options.folder, *settings)
+    return clipmill("run", path, "features", "--json")
 
 
 def main(options, scratch: Path) -> None:
     workspaces, runs = {}, {}
     for precision in options.precisions:  # first, while this process is small
         workspaces[precision] = path = scratch / precision
-        settings = f"--set=device={options.device}", f"--set=features.precision={precision}"
-        clipmill("init", path, "--clips", options.folder, *settings)
-        runs[precision] = clipmill("run", path, "features", "--json")
+        tries = sorted(first_run(path, precision, options) for _ in range(options.repeats))
+        runs[precision] = tries[len(tries) // 2]
+        print(f"{precision}: {', '.join(f'{run.seconds:.1f} s' for run in tries)}")
 
     import plain_vgg
 
