@@ -13,6 +13,7 @@ from clipmill.tasks.stage import Job, JobStage
 
 PAPER_CATEGORIES = (0, 2, 3, 4, 7, 9, 10, 13, 14, 16)
 DROPPED = -1
+NAMED_CLASSES = 8
 
 
 def _labelled(run: Run) -> pd.DataFrame:
@@ -66,6 +67,16 @@ class Balance(JobStage):
         classes["balanced"] = balanced.reindex(classes.index, fill_value=0.0)
         classes.reset_index().to_parquet(job.folder / "classes.parquet", index=False)
         clips.to_parquet(job.folder / "balance.parquet", index=False)
+
+    def notes(self, run: Run) -> list[str]:
+        classes, notes = run.table(self.name, "classes").query("class_id != @DROPPED"), []
+        for split in "validate", "test":
+            absent = list(classes["label"][classes[split] == 0])
+            if 0 < len(absent) < len(classes):
+                more = len(absent) - NAMED_CLASSES
+                names = ", ".join(absent[:NAMED_CLASSES]) + (f" and {more:,} more" * (more > 0))
+                notes.append(f"Classes with no {split} clip, which its scores leave out: {names}.")
+        return notes
 
 
 def rebalance(clips: pd.DataFrame, method: str) -> pd.DataFrame:

@@ -121,6 +121,13 @@ def test_run_says_when_clips_left_the_list_or_none_validates(built):
     assert blind.startswith("No usable clip validates vote, s2vt")
 
 
+def test_run_names_the_classes_that_a_split_cannot_score(built):
+    assert built.run("balance").notes == []
+    built.edit("clips", "c9", "label", "red")
+    (note,) = built.run("balance").notes
+    assert note == "Classes with no test clip, which its scores leave out: blue."
+
+
 def test_no_usable_clip_stops_before_publishing(built):
     for clip_id in built.read("clips")["clip_id"]:
         built.video(clip_id).write_bytes(b"")
