@@ -65,8 +65,10 @@ class Bar:
                 log.info("%s: %s", self.title, self._figures())
 
     def _figures(self) -> str:
-        rate = (self.done - self._first) / max(time.monotonic() - self._started, 1e-9)
-        left = timedelta(seconds=round((self.total - self.done) / rate)) if rate else "?"
+        done = self.done - self._first
+        rate = done / max(time.monotonic() - self._started, 1e-9)
+        # The first unit has waited for its whole batch, so it says nothing of the rest.
+        left = timedelta(seconds=round((self.total - self.done) / rate)) if done > 1 else "?"
         counts = f"{self.done:,}/{self.total:,} {self.unit}, {rate:,.1f}/s, {left} left"
         return f"{counts}, {self.note}" if self.note else counts
 
