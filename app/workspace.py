@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,14 @@ class OutdatedWarning(UserWarning):
     """A table is whole, but its inputs or settings have changed since it was made."""
 
 
+class _Index(NamedTuple):
+    """What a per-clip stage has published."""
+
+    version: int
+    rows: dict[str, Row]
+    inputs: dict[str, Any]
+
+
 class Workspace:
     """The tables of a workspace, as its clipmill.toml describes them.
 
@@ -41,8 +49,7 @@ class Workspace:
         self._request = Request(Path(path), overrides=overrides)
         self._published = Published(self._request)
         self._checked: set[str] = set()
-        self._stored_layers: dict[str, list[str]] = {}
-        self._indexes: dict[str, tuple[int, dict[str, Row]]] = {}
+        self._indexes: dict[str, _Index] = {}
 
     def table(self, name: str) -> pd.DataFrame:
         """Read a whole table into memory. For the features of a large dataset, use `batches`."""
@@ -71,7 +78,7 @@ class Workspace:
         self, layer: str = EMBEDDING, size: int = 64
     ) -> Iterator[tuple[list[str], NDArray[np.float16]]]:
         """Yield all clips in id order, as ids with [clips, frames, ...], at most `size` at once."""
-        rows = self._rows("features")
+        rows = self._index("features").rows
         clips = zip(rows, read_features(rows.values(), self._layers(layer)), strict=True)
         for _, alike in groupby(clips, lambda clip: len(clip[1])):  # images have one frame
             while batch := dict(islice(alike, size)):
@@ -84,9 +91,8 @@ class Workspace:
         from clipmill.tasks.train.dataset import ClipDataset
 
         texts = self.table("captions") if captions else None
-        return ClipDataset(
-            self.table("clips"), split, self._rows("features"), self._layers(layer), texts
-        )
+        rows = self._index("features").rows
+        return ClipDataset(self.table("clips"), split, rows, self._layers(layer), texts)
 
     def predict(
         self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
@@ -123,26 +129,24 @@ class Workspace:
                     message = f"{problem} `clipmill run` brings the workspace up to date."
                     warnings.warn(message, OutdatedWarning, stacklevel=3)
 
-    def _rows(self, stage: str) -> dict[str, Row]:
+    def _index(self, stage: str) -> _Index:
         record = self._published.views(stage).record_path(stage)
         version = record.stat().st_mtime_ns if record.exists() else 0
-        if stage not in self._indexes or self._indexes[stage][0] != version:
-            self._indexes[stage] = version, self._published.rows(stage)
-            if stage == "features":
-                self._stored_layers = stored_layers(self._published.record(stage))
+        if stage not in self._indexes or self._indexes[stage].version != version:
+            inputs = self._published.record(stage)["state"]["inputs"]
+            self._indexes[stage] = _Index(version, self._published.rows(stage), inputs)
             self._warn_if_outdated(stage)
-        return self._indexes[stage][1]
+        return self._indexes[stage]
 
     def _row(self, stage: str, clip_id: str) -> Row:
-        rows = self._rows(stage)
+        rows = self._index(stage).rows
         if clip_id not in rows:
             raise KeyError(f"{clip_id!r} has no {stage}: see the clips and failures tables.")
         return rows[clip_id]
 
     def _layers(self, name: str) -> list[str]:
         """Go by the published backbones, which the settings may have moved on from."""
-        self._rows("features")
-        stored = self._stored_layers
+        stored = stored_layers(self._index("features").inputs)
         if name not in stored:
             raise InputError(f"There is no layer {name!r}. The layers are {', '.join(stored)}.")
         return stored[name]

@@ -31,9 +31,13 @@ def digest_table(table: "pd.DataFrame") -> str:
     return digest_bytes(hash_pandas_object(table, index=False).to_numpy().tobytes())
 
 
-def digest_file(path: Path) -> str:
+def sha256_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:LENGTH]
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_file(path: Path) -> str:
+    return sha256_file(path)[:LENGTH]
 
 
 def signature(path: Path) -> str:

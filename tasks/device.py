@@ -1,17 +1,23 @@
 """Turning the `device` setting into a torch device."""
 
 import re
-
-import torch
+from typing import TYPE_CHECKING
 
 from clipmill.tasks.errors import InputError
 
+if TYPE_CHECKING:
+    import torch
 
-def choose_device(setting: str) -> torch.device:
+DEVICES = r"(?i)^(auto|cpu|cuda(:\d+)?)$"
+
+
+def choose_device(setting: str) -> "torch.device":
+    import torch
+
+    if not re.fullmatch(DEVICES, setting := setting.lower()):
+        raise InputError(f'Setting device: {setting!r} is not "auto", "cpu", "cuda" or "cuda:1".')
     if setting == "auto":
         setting = "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", setting):
-        raise InputError(f'Setting device: {setting!r} is not "auto", "cpu", "cuda" or "cuda:1".')
     device = torch.device(setting)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(

@@ -1,13 +1,12 @@
 """Files from Hugging Face, each downloaded and verified once."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from clipmill.storage.fingerprints import LENGTH, digest_file
+from clipmill.storage.fingerprints import LENGTH, sha256_file
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.progress import log
 
@@ -32,7 +31,7 @@ class HubFile(NamedTuple):
         if cached and cached.resolve().name == self.sha256:
             return cached
         path = _download(self.repository, [self.name], self.setting)
-        if digest_file(path) != self.digest:
+        if sha256_file(path) != self.sha256:
             with suppress(OSError):
                 path.resolve().unlink()
             advice = ADVICE.format(self.setting)
@@ -44,9 +43,7 @@ def find_file(repository: str, names: Sequence[str], setting: str) -> HubFile:
     """Return the first of these files that the repository has."""
     cached = filter(None, (_cached(repository, name) for name in names))
     path = next(cached, None) or _download(repository, names, setting)
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return HubFile(repository, path.name, sha256, setting)
+    return HubFile(repository, path.name, sha256_file(path), setting)
 
 
 def _cached(repository: str, name: str) -> Path | None:

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from clipmill.tasks.balance.settings import BalanceSettings
 from clipmill.tasks.captions.settings import CaptionSettings
+from clipmill.tasks.device import DEVICES
 from clipmill.tasks.download.settings import DownloadSettings
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.settings import FeatureSettings
@@ -26,10 +27,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.embedding": "frozen",
     },
     "best": {
-        "features.backbone": [
-            "vit_base_patch16_clip_quickgelu_224.openai",
-            "vit_base_patch32_clip_quickgelu_224.openai",
-        ],
+        "features.backbone": "vit_large_patch14_clip_quickgelu_224.openai",
         "vocabulary.vectors": "glove.6B.50d",
         "train.models": ["kernel", "gated"],
         "train.model.gated.members": 3,
@@ -43,7 +41,7 @@ SECRETS = {"download.proxy"}
 class Settings(Section):
     preset: Literal["paper", "best"] | None = None
     """A named set of settings, under your own: "paper" (the 2017 study) or "best" (top scores)."""
-    device: Name = Field("auto", pattern=r"(?i)^(auto|cpu|cuda(:\d+)?)$")
+    device: Name = Field("auto", pattern=DEVICES)
     """Where networks run: "auto", "cpu", "cuda" or "cuda:1"."""
     workers: PositiveInt | None = None
     """How many videos are decoded at once. Without it, one for each core."""

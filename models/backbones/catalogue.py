@@ -10,6 +10,7 @@ class BackboneSpec:
     hub: tuple[str, str, str] | None = None  # the repository, name and SHA-256 of its weights
     sparse: bool = False  # whether its activations are never negative and mostly zero
     precisions: tuple[str, ...] = ("auto", "float32")
+    seconds: float = 0.02  # a guess at one frame on two cores, for a first plan
 
 
 BACKBONES = {
@@ -25,11 +26,15 @@ BACKBONES = {
         precisions=("auto", "float32", "int8"),
     ),
 }
+_TIMM_SECONDS = {"large": 0.2, "huge": 0.4, "giant": 0.7}  # by a word in the name
 
 
 def backbone_spec(name: str) -> BackboneSpec:
     """Any other name is timm's, and stores one layer under that name."""
-    return BACKBONES.get(name) or BackboneSpec("clipmill.models.backbones.zoo:Timm", {name: (-1,)})
+    if name in BACKBONES:
+        return BACKBONES[name]
+    seconds = max(_TIMM_SECONDS.get(word, BackboneSpec.seconds) for word in name.split("_"))
+    return BackboneSpec("clipmill.models.backbones.zoo:Timm", {name: (-1,)}, seconds=seconds)
 
 
 def layer_shape(layer: str) -> tuple[int, ...]:

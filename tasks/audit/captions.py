@@ -16,13 +16,15 @@ WORSE_THAN, MARGIN = 0.25, 0.3  # a misfit suits this share of clips better, and
 
 
 def misfits(
-    captions: pd.DataFrame, owners: NDArray[np.intp], texts: Vectors, pictures: Vectors
+    captions: pd.DataFrame,
+    owners: NDArray[np.intp],
+    texts: Vectors,
+    sums: Vectors,
+    pictures: Vectors,
 ) -> Iterator[Finding]:
-    """`owners` is each caption's row of `pictures`, which holds only clips that have captions."""
+    """`owners` is each caption's row of `pictures` and of `sums`, which adds up clips' `texts`."""
     if len(pictures) < MIN_CLIPS:
         return
-    sums = np.zeros((len(pictures), texts.shape[1]), np.float32)
-    np.add.at(sums, owners, texts)
     topics = unit(sums)
     usual = topics.mean(0)
 

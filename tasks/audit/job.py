@@ -78,11 +78,11 @@ def _disbelieved(run: Run, clips: pd.DataFrame, pictures: Vectors) -> Iterator[F
     rows = clips.index.get_indexer(pd.Index(captions["clip_id"]))
     captioned, owners = np.unique(rows, return_inverse=True)
     texts = caption_vectors(captions["text"], owners)
-    unfitting = list(misfits(captions, owners, texts, pictures[captioned]))
-    yield from unfitting
-
     topics = np.zeros((len(clips), texts.shape[1]), np.float32)
     np.add.at(topics, rows, texts)
+    unfitting = list(misfits(captions, owners, texts, topics[captioned], pictures[captioned]))
+    yield from unfitting
+
     # Captions that belong to another clip must not speak against this one's label.
     topics[clips.index.isin([f.clip_id for f in unfitting if f.kind == "captions"])] = 0
     evidence, labelled = np.hstack([pictures, unit(topics)]), clips["label"].notna().to_numpy()

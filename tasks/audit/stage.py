@@ -29,10 +29,8 @@ class Audit(JobStage):
     editable = (SUGGESTIONS,)
 
     def prepare(self, run: Run) -> None:
-        corrections, homes = (
-            run.settings.data.corrections,
-            (run.store.workspace, run.views[self.name].home),
-        )
+        corrections = run.settings.data.corrections
+        homes = run.store.workspace, run.views[self.name].home
         if corrections and corrections.resolve() in [(h / SUGGESTIONS).resolve() for h in homes]:
             raise InputError(
                 f"data.corrections names {SUGGESTIONS}, which every audit writes anew. "

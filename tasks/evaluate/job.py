@@ -66,10 +66,8 @@ def evaluate_model(
 
 
 def _classes(examples: Examples, predicted: dict[str, Prediction], training: Examples) -> Tables:
-    clips, names = (
-        examples.clips[examples.clips["class_id"] != NO_CLASS],
-        np.array(examples.classes),
-    )
+    clips = examples.clips[examples.clips["class_id"] != NO_CLASS]
+    names = np.array(examples.classes)
     if clips.empty:
         return {}
     probabilities = np.array([predicted[clip_id].probabilities for clip_id in clips["clip_id"]])

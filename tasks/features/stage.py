@@ -9,8 +9,9 @@ from clipmill.models.backbones.catalogue import backbone_spec
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Row, Shards, latest_rows
 from clipmill.storage.store import Store
-from clipmill.storage.views import Record, Views
+from clipmill.storage.views import Views
 from clipmill.tasks.arrays import feature_row, read_frames, read_layers
+from clipmill.tasks.device import choose_device
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import SETTING, Source, pin, sources, timm_config
 from clipmill.tasks.run import Run
@@ -37,8 +38,6 @@ class Features(ClipStage[Order]):
     def prepare(self, run: Run) -> None:
         settings = run.settings
         if settings.device.startswith("cuda"):
-            from clipmill.tasks.device import choose_device
-
             choose_device(settings.device)
         # Trying the weights takes seconds, which a workspace that has used them need not spend.
         if not run.published_with(self.name, self.inputs(run)):
@@ -77,7 +76,6 @@ class Features(ClipStage[Order]):
             yield Work(clip_id, frames.entry.digest, Order(frames, kept))
 
     def workers(self, settings: Settings) -> int:
-        from clipmill.tasks.device import choose_device
         from clipmill.tasks.features.extractor import feeders
 
         return feeders(choose_device(settings.device))
@@ -102,7 +100,7 @@ class Features(ClipStage[Order]):
     def cost(self, run: Run) -> Cost:
         frames, names = run.settings.frames.count, run.settings.features.backbone
         size = sum(15_000 if name == "vgg16" else 1_500 for name in names)
-        return Cost(len(names) * frames / 50, frames * size)
+        return Cost(frames * sum(backbone_spec(name).seconds for name in names), frames * size)
 
 
 def _extract(source: Source, clips: Iterable[Any], settings: Settings) -> Iterator["Layers"]:
@@ -111,8 +109,8 @@ def _extract(source: Source, clips: Iterable[Any], settings: Settings) -> Iterat
     return load_extractor(source, settings.device, settings.features.batch_size).extract(clips)
 
 
-def stored_layers(record: Record) -> dict[str, list[str]]:
-    return FeatureSettings(backbone=list(_each_backbone(record["state"]["inputs"]))).layers()
+def stored_layers(inputs: dict[str, Any]) -> dict[str, list[str]]:
+    return FeatureSettings(backbone=inputs["features.backbone"].split(SEPARATOR)).layers()
 
 
 def _shared_backbones(before: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from clipmill.tasks.device import choose_device
 from clipmill.tasks.download.settings import DownloadSettings
 from clipmill.tasks.errors import ClipError, InputError
 from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.loading import load_extractor
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source
@@ -73,6 +75,11 @@ class Predictor:
                 answers.append({"video": video, "error": error.reason})
         return answers
 
+    @cached_property
+    def _extractors(self) -> list[Extractor]:
+        batch_size = FeatureSettings().batch_size
+        return [load_extractor(source, self.device, batch_size) for source in self.setup.backbones]
+
     def _frames(self, video: str) -> NDArray[np.uint8]:
         count, size = self.setup.frames.count, self.setup.frames.size
         if "://" not in video:
@@ -88,8 +95,7 @@ class Predictor:
 
     def _answer(self, frames: NDArray[np.uint8]) -> dict[str, Any]:
         layers: dict[str, NDArray[Any]] = {}
-        for source in self.setup.backbones:
-            extractor = load_extractor(source, self.device, FeatureSettings().batch_size)
+        for extractor in self._extractors:
             layers |= next(extractor.extract([frames]))
         answer: dict[str, Any] = {"label": None, "probability": None, "caption": None}
         for name, model in self._models.items():

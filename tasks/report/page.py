@@ -19,10 +19,8 @@ PACKAGES = ("clipmill", "prefect", "torch", "timm", "av", "yt-dlp", "symspellpy"
 
 
 def render(run: Run, settings: dict[str, Any]) -> str:
-    clips, classes = (
-        run.table("ingest", "clips").query("not pretrain"),
-        run.table("balance", "classes"),
-    )
+    clips = run.table("ingest", "clips").query("not pretrain")
+    classes = run.table("balance", "classes")
     usable = clips[clips["clip_id"].isin(list(run.rows("features")))]
     history = _gathered(run, "train", "history")
     return fill(
