@@ -51,6 +51,8 @@ def _show(table: "pd.DataFrame") -> None:
         output.print_lines(f"{TITLES[str(kind)]}: {len(rows):,}, with a fix for {suggested:,}")
         for row in rows.head(SHOWN).itertuples():
             print(f"  {row.clip_id} ({row.split}): {row.reason}")
+        if len(rows) > SHOWN:
+            print(f"  and {len(rows) - SHOWN:,} more")
     output.print_lines(SCOPE if len(table) else f"The audit found nothing. {SCOPE}")
 
 

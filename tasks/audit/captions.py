@@ -1,6 +1,7 @@
 """Captions that suit other clips better than their own."""
 
 from collections.abc import Iterator
+from heapq import nlargest
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from clipmill.tasks.audit.vectors import Vectors, out_of_fold, unit
 MIN_CLIPS, RIVALS, CHUNK = 20, 500, 8192
 PICTURE_CAPTIONS = 4  # what a clip looks like counts as much as this many of its other captions
 WORSE_THAN, MARGIN = 0.25, 0.3  # a misfit suits this share of clips better, and some by so much
+MOST = 0.1  # of the clips. Among few, pictures foretell captions so poorly that many look wrong
 
 
 def misfits(
@@ -36,10 +38,10 @@ def misfits(
     expected = unit(out_of_fold(pictures, predict))
     clip_ids, counts = captions["clip_id"].groupby(owners).first().to_numpy(), np.bincount(owners)
     seen = unit(expected - usual)
-    for clip, share, margin in _worse_than_rivals(unit(topics - usual), seen, seen):
-        if counts[clip] > 1:
-            reason = f"its captions suit {share:.0%} of the other clips better"
-            yield Finding("captions", clip_ids[clip], share * margin, reason)
+    found = (f for f in _worse_than_rivals(unit(topics - usual), seen, seen) if counts[f[0]] > 1)
+    for clip, share, margin in nlargest(int(MOST * len(seen)), found, lambda f: f[1] * f[2]):
+        reason = f"its captions suit {share:.0%} of the other clips better"
+        yield Finding("captions", clip_ids[clip], share * margin, reason)
 
     profiles = sums + PICTURE_CAPTIONS * expected
     own = unit(profiles[owners] - texts)

@@ -12,7 +12,7 @@ TITLES = {
     "black": "Black clips",
     "frozen": "Frozen clips",
     "label": "Likely wrong labels",
-    "captions": "Clips that none of their captions fit",
+    "captions": "Clips whose captions may all be wrong",
     "caption": "Captions that do not fit their clip",
 }
 SCOPE = "Labels and captions of test clips are not judged, since that would flatter the scores."

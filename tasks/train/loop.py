@@ -27,6 +27,8 @@ SAVE_SECONDS = 20  # quick epochs would otherwise spend their time writing
 WARM_UP = 0.05
 LABEL_SMOOTHING = 0.1
 MAX_GRADIENT = 5.0
+# With few clips, the lowest validation loss comes before a captioner has learned any word order.
+SENTENCE_STEPS = 60
 
 
 def losses(networks: Iterable[Network], batch: Batch) -> Tensor:
@@ -72,6 +74,7 @@ class Trainer:
         )
         self._history: list[tuple[float, float]] = []  # each epoch's training and validation loss
         self._best: dict[str, Tensor] = {}
+        self._earliest = 1  # the first epoch that may be kept
 
     def fit(self, title: str, training: Batches, validation: Batches) -> list[tuple[float, float]]:
         if self._resume_file.exists():
@@ -79,6 +82,8 @@ class Trainer:
             progress.log.info("%s: resuming after epoch %d", title, len(self._history))
         recipe, history, saved = self._recipe, self._history, time.monotonic()
         steps = len(training)
+        if isinstance(self._network.members[0], Captioner):
+            self._earliest = math.ceil(SENTENCE_STEPS / steps)
         with progress.bar(title, recipe.epochs * steps, "steps", len(history) * steps) as bar:
             while len(history) < min(recipe.epochs, self.best_epoch + recipe.patience):
                 torch.manual_seed(int(digest(recipe.seed, len(history))[:15], 16))
@@ -96,7 +101,8 @@ class Trainer:
     @property
     def best_epoch(self) -> int:
         """Counted from 1. Without validation clips, the last."""
-        scored = [(loss, n) for n, (_, loss) in enumerate(self._history, 1) if not math.isnan(loss)]
+        epochs = list(enumerate(self._history, 1))[self._earliest - 1 :]
+        scored = [(loss, n) for n, (_, loss) in epochs if not math.isnan(loss)]
         return min(scored)[1] if scored else len(self._history)
 
     def _train(self, batches: Batches, bar: progress.Bar) -> float:

@@ -100,4 +100,4 @@ class Train(JobStage):
         return notes
 
     def cost(self, run: Run) -> Cost:
-        return Cost(120, 50 * 10**6)
+        return Cost(5 + len(run.table("ingest", "clips")) / 30, 50 * 10**6)

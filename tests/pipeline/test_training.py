@@ -181,6 +181,16 @@ def test_training_stops_early_and_keeps_the_best_epoch(built):
     assert history["validate_loss"].is_monotonic_increasing
 
 
+def test_a_captioner_is_not_stopped_before_it_has_learned_word_order(built):
+    captions = built.read("captions")
+    captions.loc[captions["clip_id"].isin(["c6", "c7"]), "caption"] = "moves is the a a a box the"
+    built.write("captions", captions)
+    built.configure({"train.models": ["s2vt"], "train.epochs": 90, "train.patience": 2})
+    built.run("train")
+    history = built.open().table("history").set_index("epoch")  # each is one step
+    assert history["validate_loss"].idxmin() < 60 <= history["kept"].idxmax()
+
+
 def test_epochs_draw_the_captions_that_agree():
     texts = ["a red box moves", "a red box slides", "the red box", "blue is", "moves", "is blue"]
     captions = pd.DataFrame({"clip_id": list("aaaabb"), "text": texts, "english": True})
