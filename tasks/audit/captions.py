@@ -38,10 +38,12 @@ def misfits(
     expected = unit(out_of_fold(pictures, predict))
     clip_ids, counts = captions["clip_id"].groupby(owners).first().to_numpy(), np.bincount(owners)
     seen = unit(expected - usual)
-    found = (f for f in _worse_than_rivals(unit(topics - usual), seen, seen) if counts[f[0]] > 1)
-    for clip, share, margin in nlargest(int(MOST * len(seen)), found, lambda f: f[1] * f[2]):
-        reason = f"its captions suit {share:.0%} of the other clips better"
-        yield Finding("captions", clip_ids[clip], share * margin, reason)
+    found = []
+    for clip, share, margin in _worse_than_rivals(unit(topics - usual), seen, seen):
+        if counts[clip] > 1:
+            reason = f"its captions suit {share:.0%} of the other clips better"
+            found.append(Finding("captions", clip_ids[clip], share * margin, reason))
+    yield from nlargest(int(MOST * len(seen)), found, key=lambda finding: finding.score)
 
     profiles = sums + PICTURE_CAPTIONS * expected
     own = unit(profiles[owners] - texts)

@@ -7,7 +7,7 @@ import pandas as pd
 from clipmill.storage.fingerprints import digest, digest_table
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
-from clipmill.tasks.ingest.records import SPLIT_ORDER
+from clipmill.tasks.ingest.records import SPLIT_ORDER, some
 from clipmill.tasks.run import Run
 from clipmill.tasks.stage import Job, JobStage
 
@@ -73,8 +73,7 @@ class Balance(JobStage):
         for split in "validate", "test":
             absent = list(classes["label"][classes[split] == 0])
             if 0 < len(absent) < len(classes):
-                more = len(absent) - NAMED_CLASSES
-                names = ", ".join(absent[:NAMED_CLASSES]) + (f" and {more:,} more" * (more > 0))
+                names = some(absent, NAMED_CLASSES)
                 notes.append(f"Classes with no {split} clip, which its scores leave out: {names}.")
         return notes
 
