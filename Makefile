@@ -1,5 +1,10 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
+# Prints the interpreter's path if it is new enough.
+PROBE := -c 'import sys; assert sys.version_info >= ($(subst .,$(shell echo ,),$(VERSION))); print(sys.executable)'
+# Inside this folder, pyenv offers no version but the one in .python-version, so we also ask from outside.
+PYTHON ?= $(shell for name in python$(VERSION) python3 python3.15; do \
+	{ $$name $(PROBE) || (cd / && $$name $(PROBE)); } 2>/dev/null && break; done)
 
 .PHONY: demo test lint
 
@@ -19,8 +24,10 @@ lint: .venv/installed
 	cd build/installed && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 	rm -rf build
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "clipmill needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[dev]'
+.venv/installed: pyproject.toml .python-version
+	@$(or $(PYTHON),false) $(PROBE) >/dev/null 2>&1 || \
+		{ echo "clipmill needs Python $(VERSION) or later. Install it, or name it: make PYTHON=/path/to/python"; exit 1; }
+	@$(BIN)/python $(PROBE) >/dev/null 2>&1 && test -x $(BIN)/pip || $(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m clipmill.finish_install dev
 	touch $@

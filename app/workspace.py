@@ -84,9 +84,7 @@ class Workspace:
             while batch := dict(islice(alike, size)):
                 yield list(batch), np.stack(list(batch.values()))
 
-    def dataset(
-        self, split: str, layer: str = EMBEDDING, *, captions: bool = False
-    ) -> "ClipDataset":
+    def dataset(self, split: str, layer: str = EMBEDDING, *, captions: bool = False) -> ClipDataset:
         """Return a torch Dataset with an item for each clip of a split, or for each caption."""
         from clipmill.tasks.train.dataset import ClipDataset
 

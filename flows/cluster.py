@@ -10,7 +10,6 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from prefect.futures import PrefectFuture, wait
 
@@ -26,7 +25,6 @@ try:
 except ModuleNotFoundError as error:
     raise InputError("Setting dask_scheduler needs clipmill's `dask` extra. Install it.") from error
 
-T = TypeVar("T")
 STOP_SECONDS = 20  # a task that waits for a worker would never answer
 
 
@@ -34,7 +32,7 @@ class ClusterExecutor(PrefectExecutor):
     def __init__(self, address: str, store: Store) -> None:
         self._address, self._store = address, store
 
-    def map(self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
+    def map[T](self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
         if not tasks:
             return
         with DaskTaskRunner(address=self._address) as self._runner, ExitStack() as self._held:
@@ -63,17 +61,17 @@ class ClusterExecutor(PrefectExecutor):
     def _capacity(self, workers: int) -> int:
         return max(sum(self._runner.client.nthreads().values()), 1)
 
-    def _submit(self, name: str, work: Callable[[], T]) -> PrefectFuture[T]:
+    def _submit[T](self, name: str, work: Callable[[], T]) -> PrefectFuture[T]:
         parameters = {"work": partial(_work, work, self._token)}
         future: PrefectFuture[T] = self._runner.submit(named(name), parameters)
         return future
 
-    def _stop(self, running: list[PrefectFuture[T]]) -> None:
+    def _stop[T](self, running: list[PrefectFuture[T]]) -> None:
         self._held.close()
         wait(running, STOP_SECONDS)
 
 
-def _work(work: Callable[[], T], token: Path) -> T:
+def _work[T](work: Callable[[], T], token: Path) -> T:
     if not token.exists():
         raise RunError(
             f"The Dask worker on {socket.gethostname()} cannot see {token}. "

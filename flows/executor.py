@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
@@ -13,8 +13,6 @@ from prefect.utilities.annotations import quote
 
 from clipmill.tasks import progress
 from clipmill.tasks.errors import EXPLAINED
-
-T = TypeVar("T")
 
 
 # The workspace's files say what is done. Prefect's cache would hit after an output is deleted.
@@ -48,14 +46,14 @@ class _StaysHere:
 class PrefectExecutor:
     """Runs tasks in this process's threads."""
 
-    def call(self, name: str, work: Callable[[], T]) -> T:
+    def call[T](self, name: str, work: Callable[[], T]) -> T:
         # Otherwise a stage that stops would show its finished shards, which stay, as RolledBack.
         with transaction(commit_mode=CommitMode.EAGER):
             state = named(name)(_StaysHere(work), return_state=True)
         result: T = state.result()  # a plain call would return a Failed state, and not raise
         return result
 
-    def map(self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
+    def map[T](self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
         waiting = list(tasks.items())[::-1]
         running: list[PrefectFuture[T]] = []
         done: SimpleQueue[PrefectFuture[T]] = SimpleQueue()
@@ -73,10 +71,10 @@ class PrefectExecutor:
     def _capacity(self, workers: int) -> int:
         return workers
 
-    def _submit(self, name: str, work: Callable[[], T]) -> PrefectFuture[T]:
+    def _submit[T](self, name: str, work: Callable[[], T]) -> PrefectFuture[T]:
         # Unquoted, Prefect would walk through every object that the work holds.
         return named(name).submit(quote(work))
 
-    def _stop(self, running: list[PrefectFuture[T]]) -> None:
+    def _stop[T](self, running: list[PrefectFuture[T]]) -> None:
         progress.stop.set()
         wait(running)

@@ -50,7 +50,7 @@ def read_json(path: Path) -> Any:
     """Return a record, or None where it is absent or damaged: either way it must be redone."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
 
 

@@ -24,7 +24,7 @@ def digest(*values: object) -> str:
     return digest_bytes(json.dumps(values, sort_keys=True).encode())
 
 
-def digest_table(table: "pd.DataFrame") -> str:
+def digest_table(table: pd.DataFrame) -> str:
     """Hash a table's values in order, however they are stored."""
     from pandas.util import hash_pandas_object
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 DEVICES = r"(?i)^(auto|cpu|cuda(:\d+)?)$"
 
 
-def choose_device(setting: str) -> "torch.device":
+def choose_device(setting: str) -> torch.device:
     import torch
 
     if not re.fullmatch(DEVICES, setting := setting.lower()):

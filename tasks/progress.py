@@ -10,14 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import TypeVar
 
 from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-T = TypeVar("T")
 LINE_SECONDS = 10  # between plain lines, where there is no terminal to draw on
 QUIET_SECONDS = 0.5  # shorter work shows nothing
 
@@ -27,7 +25,7 @@ log.propagate = False  # the command line and the flow each attach their own han
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 stop = threading.Event()
 _wanted: ContextVar[Callable[[], bool]] = ContextVar("wanted", default=lambda: True)
-_bars: dict[str, "Bar"] = {}
+_bars: dict[str, Bar] = {}
 
 
 class StoppedError(Exception):
@@ -98,7 +96,7 @@ def advance(title: str) -> None:
         shown.advance()
 
 
-def track(items: Sequence[T], title: str, unit: str) -> Iterator[T]:
+def track[T](items: Sequence[T], title: str, unit: str) -> Iterator[T]:
     with bar(title, len(items), unit) as shown:
         for item in items:
             check_stop()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
@@ -15,8 +15,6 @@ from clipmill.tasks.errors import InputError
 
 if TYPE_CHECKING:
     from clipmill.tasks.request import Request
-
-T = TypeVar("T")
 
 
 class PendingError(Exception):
@@ -47,7 +45,7 @@ class JobOutput:
 
 
 class Run:
-    def __init__(self, request: "Request") -> None:
+    def __init__(self, request: Request) -> None:
         self.store = store = request.store
         self.settings, self.forced = request.settings, request.forced
         self.views = {stage.name: request.views(stage) for stage in request.stages}
@@ -62,7 +60,7 @@ class Run:
         """Leave out the tables in memory when sent to a worker, which can read them itself."""
         return vars(self) | {"_remembered": {}}
 
-    def once(self, name: object, make: Callable[[], T]) -> T:
+    def once[T](self, name: object, make: Callable[[], T]) -> T:
         """Compute a value at most once in this run."""
         if name not in self._remembered:
             self._remembered[name] = make()

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Row
@@ -15,8 +15,6 @@ from clipmill.storage.store import Store
 from clipmill.tasks.errors import ClipError
 from clipmill.tasks.run import Run
 from clipmill.tasks.settings import Settings
-
-P = TypeVar("P")
 
 
 class Cost(NamedTuple):
@@ -51,7 +49,7 @@ class Stage(ABC):
 
 
 @dataclass(frozen=True)
-class Work(Generic[P]):
+class Work[P]:
     """One clip's share of a stage."""
 
     clip_id: str
@@ -70,7 +68,7 @@ class Result:
     info: dict[str, Any] = field(default_factory=dict)  # small, and known without opening shards
 
 
-class ClipStage(Stage, Generic[P]):
+class ClipStage[P](Stage):
     """Computes one row for each clip. Its table has the stage's name."""
 
     unit = "clip"

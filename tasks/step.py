@@ -4,23 +4,21 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from clipmill.storage.views import Views
 from clipmill.tasks.request import Request
 from clipmill.tasks.run import Run
 from clipmill.tasks.stage import Stage
 
-T = TypeVar("T")
-
 
 class Executor(Protocol):
     """Runs named pieces of work. The flows give one that makes each a Prefect task run."""
 
-    def call(self, name: str, work: Callable[[], T]) -> T:
+    def call[T](self, name: str, work: Callable[[], T]) -> T:
         """Run work here and now."""
 
-    def map(self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
+    def map[T](self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
         """Run tasks anywhere, so many at once on a machine, and yield results as they come."""
 
 

@@ -43,7 +43,7 @@ def audit(
         raise Exit(STILL_WAITING)
 
 
-def _show(table: "pd.DataFrame") -> None:
+def _show(table: pd.DataFrame) -> None:
     from clipmill.tasks.audit.findings import SCOPE, TITLES
 
     for kind, rows in table.groupby("kind", sort=False):
@@ -56,7 +56,7 @@ def _show(table: "pd.DataFrame") -> None:
     output.print_lines(SCOPE if len(table) else f"The audit found nothing. {SCOPE}")
 
 
-def _advice(request: "Request") -> str:
+def _advice(request: Request) -> str:
     own = request.settings.data.corrections
     new = (
         f"{request.store.workspace / 'corrections.csv'}, under the same header, "

@@ -71,7 +71,7 @@ def sweep(
     _show(summary, as_json)
 
 
-def update(request: "Request", *, stages: list[str] | None, **options: bool) -> "Summary":
+def update(request: Request, *, stages: list[str] | None, **options: bool) -> Summary:
     from clipmill.tasks.settings_file import format_overrides
 
     _remind(request)
@@ -80,13 +80,13 @@ def update(request: "Request", *, stages: list[str] | None, **options: bool) -> 
     return _run_flow(flow, workspace=workspace, stages=stages, overrides=changed, **options)
 
 
-def _remind(request: "Request") -> None:
+def _remind(request: Request) -> None:
     path = request.store.workspace / "corrections.csv"
     if path.exists() and not request.settings.data.corrections:
         log.warning("%s is not used until data.corrections in clipmill.toml names it.", path)
 
 
-def _run_flow(flow: str, **parameters: Any) -> "Summary":
+def _run_flow(flow: str, **parameters: Any) -> Summary:
     # Prefect's lines about every task's state would bury the progress bar.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from clipmill.flows.local import run_flow
@@ -95,7 +95,7 @@ def _run_flow(flow: str, **parameters: Any) -> "Summary":
         return run_flow(resolve_name(flow), **parameters)
 
 
-def _show(summary: "Summary", as_json: bool) -> None:
+def _show(summary: Summary, as_json: bool) -> None:
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         titles = {"failed": "set aside"}
         output.print_table(

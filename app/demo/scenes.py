@@ -30,7 +30,7 @@ class Scene:
     heading: float  # in radians
 
     @classmethod
-    def choose(cls, chance: random.Random) -> "Scene":
+    def choose(cls, chance: random.Random) -> Scene:
         (shape,) = chance.choices(list(SHAPES), list(SHAPES.values()))
         colour, ground = chance.choice(list(COLOURS)), chance.choice(list(GROUNDS))
         return cls(shape, colour, ground, chance.uniform(28, 46), chance.uniform(0, math.tau))

@@ -1,7 +1,6 @@
 """VGG16, arranged for extracting pool5 and fc7 quickly."""
 
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +20,6 @@ DENSE = {("classifier.0", "pre_logits.fc1"): 7 * 7 * 512, ("classifier.3", "pre_
 LARGE = 3  # after the stem, so many layers have pictures that fill a core's cache one at a time
 QUANTISED = 8  # after the stem, so many may take bytes; the rest lose the most and cost the least
 DENSE_ROWS = 32  # see `layers`
-Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class Vgg16(Backbone):
@@ -86,7 +84,7 @@ def _pooling(size: int) -> nn.Module:
     return nn.MaxPool2d(size) if size > 1 else nn.Identity()
 
 
-def _filled(layer: Layer, options: Options, *names: str) -> Layer:
+def _filled[Layer: nn.Module](layer: Layer, options: Options, *names: str) -> Layer:
     """Give a layer the weights that stand under one of these names."""
     for kind, blank in layer.state_dict().items():
         found = [options.weights[key] for n in names if (key := f"{n}.{kind}") in options.weights]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from clipmill.storage.fingerprints import digest, digest_table
@@ -56,7 +57,7 @@ class Balance(JobStage):
             columns=SPLIT_ORDER, fill_value=0
         )
         kept = classes.index.isin(_chosen(run)) & (classes["train"] >= settings.min_clips)
-        classes["class_id"] = (kept.cumsum() - 1).where(kept, DROPPED)
+        classes["class_id"] = np.where(kept, kept.cumsum() - 1, DROPPED)
 
         clips["class_id"] = clips["label"].map(classes["class_id"])
         clips = clips[clips["class_id"] != DROPPED].assign(weight=1.0, copies=1)

@@ -47,7 +47,7 @@ class Place(NamedTuple):
     others: Counter[str]  # for each word, how many of the clip's other captions have it
 
     @classmethod
-    def within(cls, clip: Clip, caption: Sequence[str], at: int) -> "Place":
+    def within(cls, clip: Clip, caption: Sequence[str], at: int) -> Place:
         # A caption that was pasted twice is no second opinion.
         others = set(map(tuple, clip)) - {tuple(caption)}
         return cls(caption, at, Counter(word for other in others for word in set(other)))
@@ -109,7 +109,7 @@ class Speller:
         usage, (left, right) = self._usage, place.neighbours
         score = NEIGHBOURS * (usage.pull(left, reading[0]) + usage.pull(reading[-1], right))
         # Words run together mostly where punctuation was lost, so they need not be a usual pair.
-        score += JOINT * sum(map(usage.pull, reading, reading[1:]))
+        score += JOINT * sum(map(usage.pull, reading, reading[1:], strict=False))
         for word in reading:
             share, share_in_clip = usage.share(word), place.others[word] / (len(place.others) + 20)
             score += COMMONNESS * math.log(share) + TOPIC * math.log1p(share_in_clip / share / 5)

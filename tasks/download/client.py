@@ -100,7 +100,7 @@ class Client(YoutubeDL):  # type: ignore[misc]
         """Make a request of our own, outside any extractor."""
         return super().urlopen(request)
 
-    def _resolve(self) -> Generator[Media, None, None]:
+    def _resolve(self) -> Generator[Media]:
         self._trouble = None
         try:
             info = self.extract_info(self.url, download=False)

@@ -26,7 +26,7 @@ def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | N
                 start, end = max(0.0, timeline.start - shift), timeline.end - shift
                 if _same(video, timeline, copy, scan(copy, start, end)):
                     return start, end
-        except (av.FFmpegError, ValueError, ClipError):
+        except av.FFmpegError, ValueError, ClipError:
             continue
     return None
 

@@ -6,13 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from clipmill.tasks.download.failures import STOPPED, Outage, Passing, RateLimit, Temporary
 from clipmill.tasks.download.settings import DownloadSettings
-
-T = TypeVar("T")
 
 OUTAGES_BEFORE_PAUSE = 20
 """After this many sources in a row find a host down, the rest need not wait to find the same."""
@@ -68,7 +65,7 @@ class Host:
                     return
             self.sleep(min(wait, 1))  # a pause may begin meanwhile
 
-    def attempt(self, action: Callable[[], T]) -> T:
+    def attempt[T](self, action: Callable[[], T]) -> T:
         """Call `action`, and again after a growing wait while its trouble may pass."""
         tries = count()
         while True:

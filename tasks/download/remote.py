@@ -132,7 +132,7 @@ class RemoteFile(io.RawIOBase):
         self._cache.seek(piece.offset)
         self._cache.write(piece.data)
 
-    def _get(self, start: int, stop: int) -> Generator[_Piece, None, None]:
+    def _get(self, start: int, stop: int) -> Generator[_Piece]:
         """One response, in at least one piece."""
         wanted = {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
         try:

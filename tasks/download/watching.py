@@ -9,18 +9,13 @@ import threading
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
-from typing import TypeVar
 
 from clipmill.tasks.download.failures import STOPPED, TIMED_OUT, Outage, Temporary
-
-T = TypeVar("T")
 
 _POLL_SECONDS = 0.1
 
 
-def watched(
-    items: Generator[T, None, None], stop: threading.Event, timeout_seconds: float
-) -> Generator[T, None, None]:
+def watched[T](items: Generator[T], stop: threading.Event, timeout_seconds: float) -> Generator[T]:
     """Yield `items`, giving up when `stop` is set or the next one takes too long."""
     results: queue.Queue[tuple[T] | Exception | None] = queue.Queue(maxsize=16)
     abandoned = threading.Event()

@@ -33,7 +33,7 @@ class Source:
         return self.weights if isinstance(self.weights, Path) else self.weights.fetch()
 
 
-def sources(settings: "FeatureSettings", store: Store) -> list[Source]:
+def sources(settings: FeatureSettings, store: Store) -> list[Source]:
     """This loads no timm and asks no hub, so that planning stays quick."""
     found = []
     for number, name in enumerate(settings.backbone):
@@ -64,7 +64,7 @@ def _pin_file(name: str, store: Store) -> Path:
     return store.root / "backbones" / f"{digest(name)}.json"
 
 
-def timm_config(name: str) -> "PretrainedCfg | None":
+def timm_config(name: str) -> PretrainedCfg | None:
     """Refuse a name that neither clipmill nor timm knows."""
     if name in BACKBONES:
         return None

@@ -103,7 +103,7 @@ class Features(ClipStage[Order]):
         return Cost(frames * sum(backbone_spec(name).seconds for name in names), frames * size)
 
 
-def _extract(source: Source, clips: Iterable[Any], settings: Settings) -> Iterator["Layers"]:
+def _extract(source: Source, clips: Iterable[Any], settings: Settings) -> Iterator[Layers]:
     from clipmill.tasks.features.loading import load_extractor
 
     return load_extractor(source, settings.device, settings.features.batch_size).extract(clips)

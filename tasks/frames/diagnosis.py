@@ -44,7 +44,7 @@ def explained() -> Iterator[None]:
         ) from error
     except av.FFmpegError as error:  # before OSError, which some of these also are
         raise ClipError(f"the video is damaged and cannot be decoded: {error.strerror}") from error
-    except (ClipError, OSError):
+    except ClipError, OSError:
         raise
     except Exception as error:  # parsers meet malformed files with errors of every kind
         raise ClipError(f"the file is damaged ({type(error).__name__})") from error

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, dropwhile, islice
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -15,7 +15,7 @@ from av.stream import Discard, Disposition
 from clipmill.tasks.errors import ClipError
 from clipmill.tasks.frames import diagnosis, limits
 
-Packet: TypeAlias = "av.Packet[av.VideoStream]"
+type Packet = av.Packet[av.VideoStream]
 
 MAX_REORDER = 16
 """No codec shows a picture more than this many places from where it is stored."""

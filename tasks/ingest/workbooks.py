@@ -18,7 +18,10 @@ def read_workbook(name: str, data: bytes, layout: Layout, notes: list[str]) -> T
         formulas = any(c.data_type == "f" for rows in written.values() for r in rows for c in r)
         results = _sheets(data, results=True) if formulas else written
         grids = {
-            title: [list(map(_shown, *pair)) for pair in zip(rows, written[title], strict=True)]
+            title: [
+                list(map(_shown, *pair, strict=False))
+                for pair in zip(rows, written[title], strict=True)
+            ]
             for title, rows in results.items()
         }
         scores = {title: find_header(grid, layout)[0] for title, grid in grids.items()}

@@ -23,7 +23,7 @@ class Examples:
     rows: dict[str, Row]  # by clip id, of the stage that the model reads
     layers: list[str]  # what it reads of them
 
-    def within(self, splits: Collection[str]) -> "Examples":
+    def within(self, splits: Collection[str]) -> Examples:
         clips = self.clips[self.clips["split"].isin(splits)].reset_index(drop=True)
         captions = self.captions[self.captions["clip_id"].isin(clips["clip_id"])]
         return replace(self, clips=clips, captions=captions)

@@ -59,7 +59,7 @@ class Card(BaseModel):
     layers: list[str]
 
     @classmethod
-    def read(cls, folder: Path) -> "Card":
+    def read(cls, folder: Path) -> Card:
         return cls.model_validate_json((folder / CARD_FILE).read_bytes())
 
 
@@ -69,7 +69,7 @@ class Model:
         self.network = Ensemble(card.name, card.shape)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Model":
+    def load(cls, folder: Path, device: torch.device) -> Model:
         model = cls(Card.read(folder))
         model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
         pack_linears(model.network.to(device))
@@ -98,7 +98,7 @@ class Model:
         if self.card.words:
             chosen = network.caption(frames, settings.beam, settings.samples, settings.hints)
             captions = map(Words(self.card.words).decode, chosen)
-        return list(map(Prediction, probabilities, captions))
+        return list(map(Prediction, probabilities, captions, strict=True))
 
 
 def snapshot(network: torch.nn.Module) -> dict[str, torch.Tensor]:
