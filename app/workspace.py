@@ -13,8 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clipmill.models.catalogue import EMBEDDING
+from clipmill.storage.leases import Lease
 from clipmill.storage.shards import Row
 from clipmill.tasks.arrays import read_features, read_frames
+from clipmill.tasks.balance.leaks import held_out_copies
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.stage import stored_layers
 from clipmill.tasks.planner import plan
@@ -35,6 +37,7 @@ class _Index(NamedTuple):
     version: int
     rows: dict[str, Row]
     inputs: dict[str, Any]
+    folder: Path
 
 
 class Workspace:
@@ -78,8 +81,11 @@ class Workspace:
         self, layer: str = EMBEDDING, size: int = 64
     ) -> Iterator[tuple[list[str], NDArray[np.float16]]]:
         """Yield all clips in id order, as ids with [clips, frames, ...], at most `size` at once."""
-        rows = self._index("features").rows
-        clips = zip(rows, read_features(rows.values(), self._layers(layer)), strict=True)
+        index = self._index("features")
+        _lease = Lease(index.folder)  # held until this generator ends
+        clips = zip(
+            index.rows, read_features(index.rows.values(), self._layers(layer)), strict=True
+        )
         for _, alike in groupby(clips, lambda clip: len(clip[1])):  # images have one frame
             while batch := dict(islice(alike, size)):
                 yield list(batch), np.stack(list(batch.values()))
@@ -89,8 +95,10 @@ class Workspace:
         from clipmill.tasks.train.dataset import ClipDataset
 
         texts = self.table("captions") if captions else None
-        rows = self._index("features").rows
-        return ClipDataset(self.table("clips"), split, rows, self._layers(layer), texts)
+        clips, index = self.table("clips"), self._index("features")
+        copies = held_out_copies(clips, self._published.rows("frames"))
+        rows = {clip_id: row for clip_id, row in index.rows.items() if clip_id not in copies}
+        return ClipDataset(clips, split, rows, self._layers(layer), texts, Lease(index.folder))
 
     def predict(
         self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
@@ -132,7 +140,8 @@ class Workspace:
         version = record.stat().st_mtime_ns if record.exists() else 0
         if stage not in self._indexes or self._indexes[stage].version != version:
             inputs = self._published.record(stage)["state"]["inputs"]
-            self._indexes[stage] = _Index(version, self._published.rows(stage), inputs)
+            rows, folder = self._published.rows(stage), self._published.path(stage)
+            self._indexes[stage] = _Index(version, rows, inputs, folder)
             self._warn_if_outdated(stage)
         return self._indexes[stage]
 

@@ -78,10 +78,21 @@ def run(project, moment=None):
 def tables(project):
     """Read every published table as a plain Parquet reader does, in an order of its own."""
     found = {}
-    for link in project.workspace.glob("tables/[!.]*"):
-        table = pq.read_table(link.resolve())
-        found[link.name] = table.sort_by(table.column_names[0]) if len(table) else table
+    for folder in project.workspace.glob("tables/*"):
+        table = read_whole(folder)
+        found[folder.name] = table.sort_by(table.column_names[0]) if len(table) else table
     return found
+
+
+def read_whole(folder):
+    """A table that switches under its reader gives an error, and is then read again."""
+    while True:
+        before = folder.stat().st_ino
+        try:
+            return pq.read_table(folder)
+        except FileNotFoundError:
+            if folder.stat().st_ino == before:
+                raise
 
 
 def same(ours, theirs):

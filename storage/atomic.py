@@ -22,8 +22,7 @@ def sync(path: Path) -> None:
 def commit(temporary: Path, target: Path) -> None:
     """Give a finished file or folder its final name."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    if not temporary.is_symlink():
-        sync(temporary)
+    sync(temporary)
     temporary.replace(target)
     sync(target.parent)
 
@@ -39,6 +38,16 @@ def replacing(target: Path) -> Iterator[Path]:
         commit(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def rewrite(file: Path, content: bytes) -> None:
+    """Replace the content of a user's file, keeping its permissions and any link to it."""
+    file = file.resolve()
+    with replacing(file) as temporary:
+        temporary.touch()
+        if file.exists():
+            shutil.copymode(file, temporary)
+        temporary.write_bytes(content)
 
 
 def write_json(target: Path, value: object) -> None:

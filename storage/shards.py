@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clipmill.storage.atomic import commit, has_size, read_json, write_json
-from clipmill.storage.fingerprints import digest_file
+from clipmill.storage.fingerprints import digest, digest_file
 from clipmill.storage.store import Store
 
 MAX_BYTES = 256 * 2**20  # before compression
@@ -64,6 +64,13 @@ def read_shard(path: Path) -> Shard | None:
     return Shard(path, manifest["size"], [Entry(*entry) for entry in manifest["rows"]])
 
 
+def downloads_of(store: Store, checkpoint: Path) -> set[Path]:
+    """Return the downloaded files that a checkpoint's rows name."""
+    shard = read_shard(checkpoint) if checkpoint.suffix == ".parquet" else None
+    entries = shard.entries if shard else []
+    return {store.downloads / entry.info["file"] for entry in entries if "file" in entry.info}
+
+
 def read_rows(rows: Iterable[Row], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
     """Yield each row as a table of one row, keeping a shard open while the rows stay in it."""
     opened, file = None, None
@@ -108,6 +115,9 @@ class ShardWriter:
     def close(self) -> None:
         if self._file is None:
             return
+        # Other keys may give the very same rows. With the keys in its bytes, and so in its name,
+        # this shard never takes the place of theirs and of its manifest.
+        self._file.add_key_value_metadata({"keys": digest([entry.key for entry in self._entries])})
         self._file.close()
         self._file = None
         target = self._folder / f"{digest_file(self._path)}.parquet"

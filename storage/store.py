@@ -15,8 +15,9 @@ from filelock import FileLock, Timeout
 
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.errors import BusyError, WorkspaceError
+from clipmill.storage.table_folders import is_table_file
 
-FORMAT = 1
+FORMAT = 2
 OUTPUTS = ("store", "tables", "trials", "sweeps", "report.html", "audit.html", "suggestions.csv")
 
 
@@ -31,12 +32,19 @@ class Store:
     workspace: Path
 
     def __post_init__(self) -> None:
-        record = read_json(self._format_record)
-        if record and record["format"] > FORMAT:
+        if self.format > FORMAT:
             raise WorkspaceError(
-                f"{self.workspace} has format {record['format']}, and this clipmill reads up to "
+                f"{self.workspace} has format {self.format}, and this clipmill reads up to "
                 f"format {FORMAT}. Upgrade clipmill to open it."
             )
+
+    @property
+    def format(self) -> int:
+        record = read_json(self._format_record)
+        return int(record["format"]) if record else FORMAT
+
+    def record_present_format(self) -> None:
+        write_json(self._format_record, {"format": FORMAT})
 
     @property
     def root(self) -> Path:
@@ -54,7 +62,8 @@ class Store:
     def check_vacant(self) -> None:
         """Refuse a folder in which a first run would write over the user's own files."""
         has_run = self._format_record.exists() or (self.root / "lock").exists()
-        if has_run or (self.workspace / "tables" / "clips").is_symlink():  # its store was deleted
+        clips = self.workspace / "tables" / "clips"  # it outlasts a store that is deleted
+        if has_run or clips.is_symlink() or any(map(is_table_file, clips.glob("*"))):
             return
         for path in (self.workspace / name for name in OUTPUTS):
             if path.is_file() or (path.is_dir() and any(path.iterdir())):
@@ -96,7 +105,7 @@ class Store:
             with suppress(OSError):  # `gc` must get the lock on a full disk
                 write_json(holder_record, f"{purpose} ({process}, since {now()})")
             if read_json(self._format_record) is None:
-                write_json(self._format_record, {"format": FORMAT})
+                self.record_present_format()
             yield
         finally:
             holder_record.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """Published tables: folders of hard links to the checkpoints that are current.
 
 One JSON record for each stage says what is published, so a stage switches in one step.
-The links under `tables/` follow that record, for people and for other programs.
+The folders under `tables/` follow that record, for people and for other programs.
 """
 
 import os
@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
-from clipmill.storage.atomic import commit, link, read_json, replacing, write_json
+from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.store import Store
+from clipmill.storage.table_folders import fill, switch
 
 MAIN = "main"
 
@@ -71,12 +72,12 @@ class Views:
             if before:
                 self._mark_used(before)
                 for name in before["tables"].keys() - folders.keys():
-                    self._point(name, None)
+                    self._show(name, {})
             write_json(self.record_path(stage), record)
         elif self.variant != MAIN:
             self.record_path(stage).touch()  # `gc` keeps a trial while it is in use
-        for name, folder in folders.items():
-            self._point(name, folder)
+        for name, files in tables.items():
+            self._show(name, files)
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.store.root).as_posix()
@@ -88,29 +89,12 @@ class Views:
                 os.utime(date_keeper(self.store.root / name))
 
     def _build(self, name: str, files: Mapping[str, Path]) -> Path:
-        """Link a table's files into a folder of their own, mending any link that is damaged."""
         folder = self.store.root / "views" / f"{name}-{digest(sorted(files))}"
-        for checksum, source in files.items():
-            target = folder / f"{checksum}.parquet"
-            if not (target.exists() and _identity(target) == _identity(source)):
-                link(source, target)
+        fill(folder, files)
         return folder
 
-    def _point(self, name: str, folder: Path | None) -> None:
-        shortcut = self.home / "tables" / name
-        if shortcut.is_dir() and not shortcut.is_symlink():
-            # A copy of the workspace that followed links leaves a real folder here.
-            commit(shortcut, self.store.root / "views" / f"copied-{os.urandom(8).hex()}")
-        if folder is None:
-            shortcut.unlink(missing_ok=True)
-        elif shortcut.resolve() != folder.resolve():
-            with replacing(shortcut) as temporary:
-                temporary.symlink_to(os.path.relpath(folder, shortcut.parent))
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    def _show(self, name: str, files: Mapping[str, Path]) -> None:
+        switch(self.home / "tables" / name, files, staging=self.store.root / "views")
 
 
 def date_keeper(checkpoint: Path) -> Path:

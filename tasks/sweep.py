@@ -2,12 +2,13 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from clipmill.storage.atomic import replacing
+from clipmill.storage.atomic import link, replacing
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.evaluate.headline import final_split
 from clipmill.tasks.published import Published
@@ -47,7 +48,19 @@ def compare(key: str, requests: Mapping[str, Request]) -> tuple[pd.DataFrame, li
         folder / f"{key}.csv": table.to_csv(index=False).encode(),
         folder / f"{key}.svg": charts.sweep(key, final_split(table)),
     }
+    _keep_earlier(files)
     for path, content in files.items():
         with replacing(path) as temporary:
             temporary.write_bytes(content)
     return table, list(files)
+
+
+def _keep_earlier(files: Mapping[Path, bytes]) -> None:
+    """Give the last sweep's files a number, as in `KEY.1.csv`, unless this one repeats it."""
+    table, *_ = files
+    if not table.exists() or table.read_bytes() == files[table]:
+        return
+    numbered = ({path: path.with_stem(f"{path.stem}.{n}") for path in files} for n in count(1))
+    kept = next(names for names in numbered if not any(map(Path.exists, names.values())))
+    for path in filter(Path.exists, files):
+        link(path, kept[path])

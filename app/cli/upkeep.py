@@ -2,9 +2,10 @@
 
 from collections import Counter
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from clipmill.cli import output
 from clipmill.cli.options import Json, Sets, WorkspacePath, overrides
@@ -41,12 +42,25 @@ def status(workspace: WorkspacePath, sets: Sets = None, as_json: Json = False) -
         )
 
 
-def verify(workspace: WorkspacePath, as_json: Json = False) -> None:
-    """Check every checkpoint against its checksum, changing nothing."""
+def verify(
+    workspace: Annotated[Path, Argument(metavar="WS", help="A workspace, or an exported folder.")],
+    as_json: Json = False,
+) -> None:
+    """Check every checkpoint, or an exported model, against its checksums, changing nothing."""
     from clipmill.storage import upkeep
+    from clipmill.tasks.predict import checksums
     from clipmill.tasks.request import Request
 
-    files = list(upkeep.checksums(Request(workspace).store).items())
+    if checksums.is_export(folder := workspace.expanduser()):
+        files = list(checksums.expected(folder).items())
+        advice = "Copy the folder or export the model again."
+        if not files:
+            progress.log.warning(
+                "%s predates checksums. Export the model again to add them.", folder
+            )
+    else:
+        files = list(upkeep.checksums(Request(workspace).store).items())
+        advice = "Delete the damaged ones. The next run computes what is missing."
     problems = {str(p): what for p, what in upkeep.damage(progress.track(files, "verify", "files"))}
     if as_json:
         output.print_json({"checked": len(files), "problems": problems})
@@ -55,7 +69,7 @@ def verify(workspace: WorkspacePath, as_json: Json = False) -> None:
             print(f"{what}: {path}")
         print(f"Checked {len(files):,} files: {len(problems):,} missing or damaged.")
         if problems:
-            print("Delete the damaged ones. The next run computes what is missing.")
+            print(advice)
     if problems:
         raise Exit(1)
 
@@ -70,16 +84,16 @@ def gc(
     as_json: Json = False,
 ) -> None:
     """List the checkpoints that nothing uses any more, and delete them if told to."""
-    from clipmill.storage import upkeep
+    from clipmill.storage import garbage, upkeep
     from clipmill.tasks.request import Request
 
     request = Request(workspace)
     store, timeout = request.store, request.settings.lock_timeout_seconds
     with store.locked("clipmill gc", timeout, progress.log.warning) if delete else nullcontext():
-        paths = upkeep.garbage(store, keep_days, downloads=downloads)
+        paths = garbage.garbage(store, keep_days, downloads=downloads)
         size = upkeep.size_of(*paths)
         if delete:
-            upkeep.delete(paths)
+            garbage.delete(paths)
     if as_json:
         output.print_json({"deleted": delete, "bytes": size, "paths": list(map(str, paths))})
         return

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from clipmill.storage.fingerprints import digest, digest_table
+from clipmill.tasks.balance.leaks import leak_notes, left_out
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
 from clipmill.tasks.ingest.records import SPLIT_ORDER, some
@@ -20,6 +21,7 @@ NAMED_CLASSES = 8
 def _labelled(run: Run) -> pd.DataFrame:
     clips = run.table("ingest", "clips")
     usable = clips["clip_id"].isin(list(run.rows("frames"))) & clips["label"].notna()
+    usable &= ~clips["clip_id"].isin(list(left_out(run)))
     return clips.loc[usable, ["clip_id", "label", "split"]].reset_index(drop=True)
 
 
@@ -41,6 +43,7 @@ def _chosen(run: Run) -> set[str]:
 
 class Balance(JobStage):
     name = "balance"
+    version = 2
     reads = ("frames",)
     uses = ("balance",)
     tables = ("balance", "classes")
@@ -70,7 +73,10 @@ class Balance(JobStage):
         clips.to_parquet(job.folder / "balance.parquet", index=False)
 
     def notes(self, run: Run) -> list[str]:
-        classes, notes = run.table(self.name, "classes").query("class_id != @DROPPED"), []
+        classes, notes = (
+            run.table(self.name, "classes").query("class_id != @DROPPED"),
+            leak_notes(run),
+        )
         for split in "validate", "test":
             absent = list(classes["label"][classes[split] == 0])
             if 0 < len(absent) < len(classes):

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from torch.utils.data import Dataset
 
+from clipmill.storage.leases import Lease
 from clipmill.storage.shards import Row
 from clipmill.tasks.arrays import read_features
 from clipmill.tasks.errors import InputError
@@ -26,6 +27,7 @@ class ClipDataset(Dataset[dict[str, Any]]):
         rows: Mapping[str, Row],
         layers: list[str],
         captions: pd.DataFrame | None,
+        lease: Lease,
     ) -> None:
         if split not in SPLIT_ORDER:
             raise InputError(
@@ -38,7 +40,7 @@ class ClipDataset(Dataset[dict[str, Any]]):
         if captions is not None:
             items = items.merge(captions[["clip_id"]].assign(caption=captions["text"]))
         self._items: list[Any] = items.to_dict("records")
-        self._rows, self._layers = rows, layers
+        self._rows, self._layers, self._lease = rows, layers, lease
 
     def __len__(self) -> int:
         return len(self._items)

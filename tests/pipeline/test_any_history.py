@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from clipmill.storage import upkeep
+from clipmill.storage.garbage import delete, garbage
 from clipmill.storage.store import Store
 from support.project import Project, write_clip
 
@@ -59,7 +60,7 @@ def trial(project, chance):
 
 
 def collect(project, chance):
-    upkeep.delete(upkeep.garbage(Store(project.workspace), keep_days=0, downloads=True))
+    delete(garbage(Store(project.workspace), keep_days=0, downloads=True))
 
 
 EDITS = [add, remove, replace_video, copy_video, break_video, relabel, recaption, reconfigure]

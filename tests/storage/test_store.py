@@ -1,16 +1,20 @@
+import errno
 import os
 import random
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from clipmill.storage import shards, upkeep
+from clipmill.storage import shards, table_folders, upkeep
 from clipmill.storage.atomic import replacing
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.errors import BusyError
+from clipmill.storage.garbage import delete, garbage
 from clipmill.storage.shards import Entry, Shards, latest_rows
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
@@ -32,6 +36,11 @@ def publish(store, wanted):
     return store.workspace / "tables" / "numbers"
 
 
+def view(store):
+    """The folder that `Workspace.path` gives."""
+    return store.root / Views(store).record("numbers")["tables"]["numbers"]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_table_always_holds_just_the_wanted_rows(tmp_path, seed):
     chance, store = random.Random(seed), Store(tmp_path)
@@ -39,7 +48,7 @@ def test_table_always_holds_just_the_wanted_rows(tmp_path, seed):
         wanted = {name: chance.randrange(12) for name in chance.sample("abcdefghij", 6)}
         table = publish(store, wanted)
         if chance.random() < 0.3:
-            upkeep.delete(upkeep.garbage(store, keep_days=0, downloads=False))
+            delete(garbage(store, keep_days=0, downloads=False))
         assert sorted(pd.read_parquet(table).values.tolist()) == sorted(map(list, wanted.items()))
 
 
@@ -56,9 +65,55 @@ def test_shard_closes_when_it_grows_old(tmp_path, monkeypatch):
 
 
 def test_reader_keeps_its_table_while_a_new_one_is_published(tmp_path):
-    held = publish(Store(tmp_path), {"a": 1, "b": 2}).resolve()
+    publish(Store(tmp_path), {"a": 1, "b": 2})
+    held = view(Store(tmp_path))
     publish(Store(tmp_path), {"a": 3})
     assert list(pd.read_parquet(held)["number"]) == [1, 2]
+
+
+def test_same_rows_under_another_key_leave_the_first_key_alone(tmp_path):
+    stage = Shards(Store(tmp_path), "numbers")
+    for key in "first", "second":
+        with stage.writer() as writer:
+            writer.add(Entry("a", key, "same", 0, {}), pa.table({"name": ["a"]}))
+    assert latest_rows(stage.all()).keys() == {"first", "second"}
+
+
+@pytest.fixture
+def plain_file_system(monkeypatch):
+    """One like exFAT, with no links of either kind and no way to swap two names."""
+
+    def refuse(*_, **__):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    monkeypatch.setattr(Path, "hardlink_to", refuse)
+    monkeypatch.setattr(table_folders, "_RENAME_EXCHANGE", 1 << 20)  # which the system refuses
+
+
+def test_tables_switch_on_a_file_system_without_links(tmp_path, plain_file_system):
+    for number in 1, 2, 1:
+        table = publish(Store(tmp_path), {"a": number})
+        assert list(pd.read_parquet(table)["number"]) == [number]
+    assert list(table.parent.iterdir()) == [table]
+
+
+def test_plain_copy_of_the_tables_holds_their_data(tmp_path):
+    table = publish(Store(tmp_path / "ws"), {"a": 1})
+    subprocess.run(["cp", "-r", table.parent, tmp_path / "copy"], check=True)
+    shutil.rmtree(tmp_path / "ws")
+    assert list(pd.read_parquet(tmp_path / "copy" / "numbers")["number"]) == [1]
+
+
+def test_a_persons_file_in_a_table_outlasts_switches_and_gc(tmp_path):
+    store = Store(tmp_path)
+    notes = publish(store, {"a": 1}) / "_notes.txt", view(store) / "_notes.txt"
+    for file in notes:
+        file.write_text("mine")
+    table = publish(store, {"a": 2})
+    delete(garbage(store, keep_days=0, downloads=True))
+    assert [file.read_text() for file in notes] == ["mine", "mine"]
+    assert list(pd.read_parquet(table)["number"]) == [2]
 
 
 def test_gc_keeps_what_was_used_recently_however_old(tmp_path):
@@ -67,8 +122,8 @@ def test_gc_keeps_what_was_used_recently_however_old(tmp_path):
     for path in store.root.rglob("*"):
         os.utime(path, (0, 0))
     publish(store, {"a": 2})
-    assert upkeep.garbage(store, keep_days=1, downloads=False) == []
-    assert upkeep.size_of(*upkeep.garbage(store, keep_days=0, downloads=False)) > 0
+    assert garbage(store, keep_days=1, downloads=False) == []
+    assert upkeep.size_of(*garbage(store, keep_days=0, downloads=False)) > 0
 
 
 def test_gc_takes_downloads_only_when_they_are_named(tmp_path):
@@ -77,13 +132,14 @@ def test_gc_takes_downloads_only_when_they_are_named(tmp_path):
     (video := store.downloads / "abc.mp4").write_bytes(b"the last copy")
     with Shards(store, "download").writer() as writer:
         writer.add(Entry("a", "key", "abc", 0, {"file": video.name}), pa.table({"name": ["a"]}))
-    assert upkeep.garbage(store, keep_days=0, downloads=False) == []
-    assert video in upkeep.garbage(store, keep_days=0, downloads=True)
+    assert garbage(store, keep_days=0, downloads=False) == []
+    assert video in garbage(store, keep_days=0, downloads=True)
 
 
 def test_verify_finds_a_changed_byte(tmp_path):
     store = Store(tmp_path)
-    (file,) = publish(store, {"a": 1}).resolve().iterdir()
+    publish(store, {"a": 1})
+    (file,) = view(store).iterdir()
     assert list(upkeep.damage(upkeep.checksums(store).items())) == []
     with file.open("r+b") as opened:
         opened.write(b"X")

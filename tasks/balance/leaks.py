@@ -1,0 +1,38 @@
+"""Clips that would let a model learn from, or be chosen on, the clips that it is scored on."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from clipmill.storage.shards import Row
+from clipmill.tasks.ingest.records import SPLIT_ORDER, counted, some
+from clipmill.tasks.run import Run
+
+
+def held_out_copies(clips: pd.DataFrame, frames: Mapping[str, Row]) -> dict[str, str]:
+    """Return each clip that has the very same frames as a clip of a later split, with that clip."""
+    ranks = clips["split"].map(SPLIT_ORDER.index).tolist()
+    usable = [
+        (rank, clip_id, frames[clip_id].entry.digest)
+        for rank, clip_id in zip(ranks, clips["clip_id"].tolist(), strict=True)
+        if clip_id in frames
+    ]
+    latest = {pixels: (rank, clip_id) for rank, clip_id, pixels in sorted(usable)}
+    return {
+        clip_id: latest[pixels][1] for rank, clip_id, pixels in usable if rank < latest[pixels][0]
+    }
+
+
+def left_out(run: Run) -> dict[str, str]:
+    """Return the copies that no model of this run sees."""
+    clips, frames = run.table("ingest", "clips"), run.rows("frames")
+    return run.once("held-out copies", lambda: held_out_copies(clips, frames))
+
+
+def leak_notes(run: Run) -> list[str]:
+    pairs = [f"{copy} is {original}" for copy, original in left_out(run).items()]
+    note = (
+        f"Left {counted(len(pairs), 'clip')} out of training for being identical to a test or "
+        f"validation clip, which would flatter the scores: {some(pairs)}."
+    )
+    return [note] if pairs else []
