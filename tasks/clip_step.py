@@ -7,8 +7,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Entry, Shards, latest_rows
@@ -98,7 +96,10 @@ class ClipStep(Step):
         if not self._todo:
             return
         stage, run = self._stage, self.run
-        batches = stage.batches(list(self._todo.values()))
+        # Clips that keep failing go last, so that they cannot pause a host before the rest.
+        attempts = Counter({key: failure.attempts for key, failure in self._failed.items()})
+        keys = sorted(self._todo, key=attempts.__getitem__)
+        batches = stage.batches([self._todo[key] for key in keys])
         tasks = {
             f"{stage.name} shard {number}/{len(batches)}": partial(
                 compute_batch,
@@ -133,7 +134,8 @@ class ClipStep(Step):
             before = self._failed.pop(key, None)
             changed = changed or bool(before or failure)
             if failure:
-                self._failed[key] = failure._replace(attempts=before.attempts + 1 if before else 1)
+                earlier = before.attempts if before else 0
+                self._failed[key] = failure._replace(attempts=failure.attempts + earlier)
             else:
                 self._computed.add(key)
         if changed:
@@ -172,10 +174,10 @@ def compute_batch(
             batch, keys, stage.compute(batch, settings, store), strict=True
         ):
             if isinstance(result, ClipError):
-                outcomes[key] = Failure(result.reason, result.permanent)
+                outcomes[key] = Failure(result.reason, result.permanent, int(result.attempted))
             else:
                 entry = Entry(work.clip_id, key, result.digest, time.time_ns(), result.info)
-                writer.add(entry, pa.table({"clip_id": [work.clip_id], **result.values}))
+                writer.add(entry, result.table(work.clip_id))
                 outcomes[key] = None
             progress.advance(stage.name)
             progress.check_stop()

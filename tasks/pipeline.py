@@ -10,7 +10,7 @@ from importlib.metadata import version
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.errors import explaining_full_disk
 from clipmill.storage.fingerprints import digest_file, digest_table
-from clipmill.storage.store import now
+from clipmill.storage.store import FORMAT, now
 from clipmill.tasks import progress
 from clipmill.tasks.evaluate.headline import headline
 from clipmill.tasks.planner import plan_step
@@ -55,6 +55,10 @@ def execute(
     store, timeout = request.store, request.settings.lock_timeout_seconds if wait else 0
     with explaining_full_disk(store.workspace), store.locked(name, timeout, log.warning):
         progress.stop.clear()
+        if store.format < FORMAT:
+            from clipmill.tasks.migration import migrate
+
+            migrate(store, request.own_settings)
         pipeline = Pipeline(request, executor, cluster or executor)
         entry = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
         # Only the names of overrides are kept, since a value may hold a password.

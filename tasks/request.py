@@ -32,7 +32,7 @@ class Request:
         self.store = Store(workspace)
         self.overrides = dict(overrides or {})
         self.settings = settings_file.load(workspace, self.overrides)
-        self._own_settings = settings_file.load(workspace) if overrides else self.settings
+        self.own_settings = settings_file.load(workspace) if overrides else self.settings
         self.stages = needed_for(stages)
         self.forced = set(stages or STAGES) if force else set()
         self.retry = retry
@@ -44,7 +44,7 @@ class Request:
         tables always answer to its clipmill.toml.
         """
         names = [name for stage in needed_for([s.name for s in stages]) for name in stage.uses]
-        own, asked = self._own_settings.pick(*names), self.settings.pick(*names)
+        own, asked = self.own_settings.pick(*names), self.settings.pick(*names)
         changed = {key: value for key, value in asked.items() if value != own.get(key)}
         return Views(self.store, digest(changed)[:12]) if changed else Views(self.store)
 

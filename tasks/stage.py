@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import pyarrow as pa
+
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Row
 from clipmill.storage.store import Store
@@ -66,6 +68,9 @@ class Result:
     values: dict[str, Any]  # each column as an Arrow array of one value
     digest: str  # a hash of what later stages read
     info: dict[str, Any] = field(default_factory=dict)  # small, and known without opening shards
+
+    def table(self, clip_id: str) -> pa.Table:
+        return pa.table({"clip_id": [clip_id], **self.values})
 
 
 class ClipStage[P](Stage):

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 from yt_dlp import YoutubeDL
 from yt_dlp.extractor import gen_extractor_classes
 from yt_dlp.networking.exceptions import RequestError
-from yt_dlp.utils import DownloadError
+from yt_dlp.utils import DownloadError, update_url_query
 
 from clipmill.tasks.download import failures
 from clipmill.tasks.download.failures import RateLimit, Temporary
@@ -24,6 +25,7 @@ from clipmill.tasks.errors import ClipError, InputError
 _COOKIE_LINE = re.compile(
     r"^(?:[^\t\n]*\t){4}(?:\d+(?:\.\d+)?)?\t[^\t\n]*\t[^\t\n]*$", re.MULTILINE
 )
+_DROPBOX = re.compile(r"https?://(www\.)?dropbox\.com/(s|sh|scl/f[io])/")
 _REQUESTS_TO_RESOLVE = 10
 """Resolving makes several requests, and gets as long as this many timeouts."""
 
@@ -37,6 +39,19 @@ class Media:
     available_at: float = 0
     """The Unix time before which the site refuses to serve it."""
     is_users_link: bool = False
+
+
+@lru_cache(maxsize=256)
+def is_known_site(url: str) -> bool:
+    """Say whether a link is a page that yt-dlp must resolve, rather than the file itself."""
+    # The generic extractor would take any video on any page, such as an error page's advert.
+    sites = (site for site in gen_extractor_classes() if site.ie_key() != "Generic")
+    return not _DROPBOX.match(url) and any(site.suitable(url) for site in sites)
+
+
+def _file_behind(url: str) -> str:
+    """Dropbox answers a share link with a preview page, unless it is asked for the file."""
+    return update_url_query(url, {"dl": "1"}) if _DROPBOX.match(url) else url
 
 
 class _Silence:
@@ -76,10 +91,8 @@ class Client(YoutubeDL):  # type: ignore[misc]
     def locate(self) -> Media:
         """The file behind the link: the link itself, unless it is the page of a known site."""
         self.host.wait_for_turn()
-        # The generic extractor would take any video on any page, such as an error page's advert.
-        sites = (site for site in gen_extractor_classes() if site.ie_key() != "Generic")
-        if not any(site.suitable(self.url) for site in sites):
-            return Media(self.url, is_users_link=True)
+        if not is_known_site(self.url):
+            return Media(_file_behind(self.url), is_users_link=True)
         self.add_default_info_extractors()
         timeout = _REQUESTS_TO_RESOLVE * self.settings.timeout_seconds
         [media] = self.host.attempt(lambda: list(watched(self._resolve(), self.stop, timeout)))

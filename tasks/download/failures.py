@@ -25,8 +25,8 @@ from clipmill.tasks.errors import ClipError
 class Temporary(ClipError):
     """Another run may succeed."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason, permanent=False)
+    def __init__(self, reason: str, *, attempted: bool = True) -> None:
+        super().__init__(reason, permanent=False, attempted=attempted)
 
 
 class Passing(Temporary):

@@ -1,11 +1,12 @@
 """Fetch windows of one source video into files."""
 
+import re
 import shutil
 import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
@@ -22,6 +23,7 @@ from clipmill.tasks.frames.timeline import scan
 from clipmill.tasks.frames.video import Video
 
 _SUFFIXES = {"mov": ".mp4", "matroska": ".mkv", "mpegts": ".ts", "mpeg": ".mpg"}
+_TEXT = re.compile(rb"(?!YUV4MPEG)[^\x00-\x08\x0e-\x1f]+")
 
 
 class Window(NamedTuple):
@@ -45,7 +47,7 @@ def fetch(
     folder: Path,
     settings: DownloadSettings,
     stop: threading.Event,
-) -> Iterator[Fetched | ClipError]:
+) -> Generator[Fetched | ClipError]:
     """Yield a file in `folder`, or the reason for having none, for each window in turn.
 
     A full disk raises `OSError`, and an unusable cookie file `InputError`.
@@ -79,9 +81,13 @@ def _check_link(url: str) -> None:
 
 
 def _refuse_page(remote: RemoteFile) -> None:
-    # Temporary, because sign-in pages and maintenance notices come with status 200.
-    if diagnosis.known_non_video(remote.read(diagnosis.HEAD_BYTES) or b"") == diagnosis.WEB_PAGE:
+    """These are temporary, since sign-in pages, notices and errors often come with status 200."""
+    head = remote.read(diagnosis.HEAD_BYTES) or b""
+    known = diagnosis.known_non_video(head)
+    if known == diagnosis.WEB_PAGE:
         raise Temporary("the link gives a web page, not a video")
+    if known is None and _TEXT.fullmatch(head):
+        raise Temporary("the link gives text, such as an error in JSON or XML, not a video")
 
 
 def _fetch_window(remote: RemoteFile, window: Window, path: Path) -> Fetched | ClipError:

@@ -43,6 +43,7 @@ class Host:
         self.is_youtube = any(f".{parts.hostname}".endswith(f".{name}") for name in _YOUTUBE)
         self._settings = settings
         self._stop = stop
+        self._has_failed = False
         with _lock:
             self._state = _states[
                 "youtube" if self.is_youtube else f"{parts.hostname}:{parts.port}"
@@ -73,6 +74,7 @@ class Host:
             try:
                 result = action()
             except Passing as trouble:
+                self._has_failed = True
                 self._back_off(trouble, next(tries))
             else:
                 with _lock:
@@ -105,5 +107,6 @@ class Host:
         self.sleep(0)
         while (left := self._state.paused_until - time.monotonic()) > 0:
             if left > self._settings.max_wait_seconds:
-                raise Temporary(f"the host is paused: {self._state.pause_reason}")
+                reason = f"the host is paused: {self._state.pause_reason}"
+                raise Temporary(reason, attempted=self._has_failed)
             self.sleep(left)

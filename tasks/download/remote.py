@@ -5,14 +5,16 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from typing import IO, Any, NamedTuple
+from urllib.parse import urlsplit
 
 from yt_dlp.networking import Request
-from yt_dlp.networking.exceptions import RequestError
+from yt_dlp.networking.exceptions import HTTPError, RequestError
 
 from clipmill.tasks.download import failures
 from clipmill.tasks.download.client import Client, Media
 from clipmill.tasks.download.failures import DROPPED, Passing, Temporary
 from clipmill.tasks.download.watching import watched
+from clipmill.tasks.ingest.link_secrets import public_link
 
 _BLOCK = 32 * 1024
 _MAX_BLOCKS = 256  # 8 MiB: YouTube throttles ranges over 10 MiB
@@ -34,6 +36,7 @@ class RemoteFile(io.RawIOBase):
         self._client = client
         self._media = media
         self._cache = cache
+        self._redirected: str | None = None
         self._blocks: set[int] = set()
         self._position = 0
         self._spent = 0
@@ -134,10 +137,8 @@ class RemoteFile(io.RawIOBase):
 
     def _get(self, start: int, stop: int) -> Generator[_Piece]:
         """One response, in at least one piece."""
-        wanted = {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
         try:
-            request = Request(self._media.url, headers=self._media.headers | wanted)
-            with self._client.send(request) as response:
+            with self._open(start, stop) as response:
                 ranged = response.status == 206
                 first, end, size = _extent(response)
                 if ranged and first != start:
@@ -147,13 +148,54 @@ class RemoteFile(io.RawIOBase):
                     yield _Piece(offset, data, ranged, size, response.headers.get("ETag"))
                     offset += len(data)
         except RequestError as error:
-            raise failures.of_request(error, can_be_dead=self._media.is_users_link) from None
+            raise failures.of_request(error, can_be_dead=self._can_be_dead(error)) from None
         except ValueError:
             raise Temporary("the link, a redirect or download.proxy is malformed") from None
         if end is not None and offset < end:
             raise Passing(DROPPED)
         if offset == first:
             raise Temporary("the server sent an empty file")
+
+    def _can_be_dead(self, error: RequestError) -> bool:
+        # Some servers say "gone" of a signature that has expired.
+        url, gone = self._media.url, getattr(error, "status", None) == 410
+        return self._media.is_users_link and not (gone and public_link(url) != url)
+
+    def _open(self, start: int, stop: int) -> Any:
+        """Ask for a range, or for the whole file where the server's ranges are of no use."""
+        response = self._send({"Range": f"bytes={start}-{stop - 1}"})
+        # A range of compressed bytes cannot be unpacked alone, and seeking needs the file's size.
+        unsized = response.headers.get("Content-Range", "").endswith("/*")
+        if response.status == 206 and (unsized or _is_encoded(response)):
+            response.close()
+            return self._send({})
+        return response
+
+    def _send(self, headers: dict[str, str]) -> Any:
+        """Go straight to where the link last led, for as long as that address answers."""
+        headers = self._media.headers | {"Accept-Encoding": "identity"} | headers
+        if self._redirected:
+            try:
+                return self._client.send(Request(self._redirected, headers=headers))
+            except HTTPError as error:
+                if not 400 <= error.status < 429:
+                    raise
+        response = self._client.send(Request(self._media.url, headers=headers))
+        self._redirected = _redirect(self._media.url, response.url)
+        return response
+
+
+def _redirect(asked: str, answered: str) -> str | None:
+    """Return the address that answered if it is another, with the login if it is the same host."""
+    ours, theirs = urlsplit(asked), urlsplit(answered)
+    if (ours.scheme, ours.hostname, ours.port) != (theirs.scheme, theirs.hostname, theirs.port):
+        return answered
+    moved = (ours.path, ours.query) != (theirs.path, theirs.query)
+    return theirs._replace(netloc=ours.netloc).geturl() if moved else None
+
+
+def _is_encoded(response: Any) -> bool:
+    return bool(response.headers.get("Content-Encoding", "identity") != "identity")
 
 
 def _extent(response: Any) -> tuple[int, int | None, int | None]:
@@ -164,6 +206,5 @@ def _extent(response: Any) -> tuple[int, int | None, int | None]:
             raise Temporary("the server sent a range without saying which")
         return int(match[1]), int(match[2]) + 1, int(match[3])
     length = response.headers.get("Content-Length", "")
-    encoded = response.headers.get("Content-Encoding", "identity") != "identity"
-    size = int(length) if length.isdecimal() and not encoded else None
+    size = int(length) if length.isdecimal() and not _is_encoded(response) else None
     return 0, size, size

@@ -1,7 +1,9 @@
 """The download stage."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -9,8 +11,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from clipmill.storage.atomic import commit, has_size
-from clipmill.storage.fingerprints import digest, digest_file
+from clipmill.storage.atomic import has_size, read_json
+from clipmill.storage.fingerprints import digest
+from clipmill.storage.receipts import Receipts
 from clipmill.storage.shards import Row
 from clipmill.storage.store import Store
 from clipmill.tasks import progress
@@ -22,6 +25,7 @@ from clipmill.tasks.settings import Settings
 from clipmill.tasks.stage import ClipStage, Cost, Result, Work
 
 LOCAL_BATCH, REMOTE_BATCH = 512, 8
+LIST_CHANGED = "its list changed while the run was under way"
 FEW_CLIPS = 2  # so few may vanish from a dataset of any size
 
 
@@ -37,6 +41,8 @@ class Origin(NamedTuple):
 class Order(NamedTuple):
     origin: Origin
     video: str | None = None  # the digest of a local file
+    signed: bool = False  # whether the link has secrets, which `origin` lacks
+    refetch: bool = False
 
 
 def origins(run: Run) -> dict[str, Origin]:
@@ -93,13 +99,15 @@ class Download(ClipStage[Order]):
         listed = origins(run)
         paths = sorted({origin.path for origin in listed.values() if origin.path})
         videos = run.hashes.of_each(paths, partial(progress.track, title="hashing", unit="files"))
+        signed = set(read_json(run.bundle("ingest").folder / "signed.json"))
+        height, forced = run.settings.download.max_height, self.name in run.forced
         for clip_id, origin in listed.items():
             window = origin.start, origin.end
             if origin.path is None and origin.url is None:
                 yield clip_id, ClipError("missing: it is not in data.videos")
             elif origin.path is None:
-                content = digest(origin.url, window, run.settings.download.max_height)
-                yield Work(clip_id, content, Order(origin))
+                order = Order(origin, signed=clip_id in signed, refetch=forced)
+                yield Work(clip_id, link_content(str(origin.url), window, height), order)
             elif isinstance(video := videos[origin.path], str):
                 yield Work(clip_id, digest(video, window), Order(origin, video))
             elif isinstance(video, FileNotFoundError):
@@ -113,8 +121,12 @@ class Download(ClipStage[Order]):
         batches: list[Sequence[Work[Order]]] = [
             local[i : i + LOCAL_BATCH] for i in range(0, len(local), LOCAL_BATCH)
         ]
+        by_source = defaultdict(list)
+        for item in work:
+            if not item.payload.video:
+                by_source[item.payload.origin.url].append(item)
         batch: list[Work[Order]] = []
-        for _, clips in groupby(sorted((w for w in work if not w.payload.video), key=_url), _url):
+        for clips in by_source.values():
             batch += clips
             if len(batch) >= REMOTE_BATCH:
                 batches.append(batch)
@@ -128,22 +140,11 @@ class Download(ClipStage[Order]):
         self, batch: Sequence[Work[Order]], settings: Settings, store: Store
     ) -> Iterator[Result | ClipError]:
         if batch[0].payload.video:
-            for origin, video in (work.payload for work in batch):
+            for origin, video, *_ in (work.payload for work in batch):
                 yield _result(str(video), origin.start, origin.end)
             return
-        from clipmill.tasks.download.fetch import Window, fetch
-
-        for url, clips in groupby(batch, _url):
-            windows = [Window(*work.payload.origin[2:]) for work in clips]
-            with store.scratch() as scratch:
-                for fetched in fetch(url, windows, scratch, settings.download, progress.stop):
-                    if isinstance(fetched, ClipError):
-                        yield fetched
-                        continue
-                    video, size = digest_file(fetched.path), fetched.path.stat().st_size
-                    file = store.downloads / f"{video}{fetched.path.suffix}"
-                    commit(fetched.path, file)
-                    yield _result(video, fetched.start, fetched.end, file=file.name, size=size)
+        for _, clips in groupby(batch, lambda work: work.payload.origin.url):
+            yield from _download(list(clips), settings, store)
 
     def intact(self, row: Row, store: Store) -> bool:
         info = row.entry.info
@@ -157,8 +158,46 @@ class Download(ClipStage[Order]):
         return Cost(2, 700_000) if links else Cost(0.01, 500)
 
 
-def _url(work: Work[Order]) -> str:
-    return work.payload.origin.url or ""
+def link_content(url: str, window: tuple[float | None, float | None], max_height: int) -> str:
+    return digest(url, window, max_height)
+
+
+def _download(
+    clips: list[Work[Order]], settings: Settings, store: Store
+) -> Iterator[Result | ClipError]:
+    """Yield the outcome of each clip of one source, fetching only what the store lacks."""
+    from clipmill.tasks.download.fetch import Window, fetch
+    from clipmill.tasks.download.kept import keep, receipt_key
+    from clipmill.tasks.download.signed import signed_link
+
+    url = str(clips[0].payload.origin.url)
+
+    def link_of(work: Work[Order]) -> str | None:
+        return signed_link(settings.data, work.clip_id, url) if work.payload.signed else url
+
+    for link, alike in groupby(clips, link_of):
+        orders = [work.payload for work in alike]
+        windows = [Window(*order.origin[2:]) for order in orders]
+        keys = [receipt_key(url, *window, settings.download.max_height) for window in windows]
+        held = [None if orders[0].refetch else Receipts(store).find(key) for key in keys]
+        lacking = [window for window, receipt in zip(windows, held, strict=True) if not receipt]
+        with (
+            store.scratch() as scratch,
+            closing(fetch(link or url, lacking, scratch, settings.download, progress.stop)) as new,
+        ):
+            for key, receipt in zip(keys, held, strict=True):
+                if receipt:
+                    yield row_of(receipt)
+                elif link is None:
+                    yield ClipError(LIST_CHANGED, permanent=False, attempted=False)
+                elif isinstance(fetched := next(new), ClipError):
+                    yield fetched
+                else:
+                    yield row_of(keep(fetched, key, store))
+
+
+def row_of(receipt: Mapping[str, Any]) -> Result:
+    return _result(Path(receipt["file"]).stem, **receipt)
 
 
 def _result(video: str, start: float | None, end: float | None, **kept: str | int) -> Result:

@@ -4,7 +4,7 @@ from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.records import Caption, counted, some, stable_hash
 
 # Fifteen digits: far above any dataset's own ids, and no more than a spreadsheet keeps.
-_FIRST_ID, _ID_RANGE = 10**14, 8 * 10**14
+FIRST_ID, _ID_RANGE = 10**14, 8 * 10**14
 
 
 def attach(captions: list[Caption], names: Names, notes: list[str]) -> list[Caption]:
@@ -43,7 +43,7 @@ def number(captions: list[Caption], notes: list[str]) -> None:
             taken.add(caption.caption_id)
     following: dict[int, int] = {}
     for caption in waiting:
-        hashed = _FIRST_ID + stable_hash(caption.clip_id, caption.raw) % _ID_RANGE
+        hashed = FIRST_ID + stable_hash(caption.clip_id, caption.raw) % _ID_RANGE
         free = following.get(hashed, hashed)
         while free in taken:
             free += 1

@@ -81,5 +81,5 @@ CAPTIONS = Layout(
 )
 SPLITS = Layout({"clip_id": f"{_ID} {_FILE}", "split": _SPLIT}, required=("clip_id", "split"))
 CORRECTIONS = Layout(
-    {"action": "action", "target": "target", "value": "value"}, required=("action", "target")
+    {name: name for name in ("action", "target", "value", "reason")}, required=("action", "target")
 )

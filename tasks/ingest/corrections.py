@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from clipmill.tasks.ingest.columns import CORRECTIONS
 from clipmill.tasks.ingest.documents import read_table
 from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.records import Caption, Clip, counted, some
+from clipmill.tasks.ingest.tables import Table
 
 ACTIONS = ("drop", "label", "caption", "caption-id", "spell")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -53,6 +55,32 @@ class Corrections:
         return [caption for caption in captions if caption.raw.strip()]
 
 
+class Correction(NamedTuple):
+    action: str
+    target: str
+    value: str
+    reason: str
+
+
+def read_rows(table: Table) -> list[Correction]:
+    """Return a table's rows, or refuse it for the first that makes no sense."""
+    values = table.cells.get("value", table.column("value"))
+    cells = table.filled("action"), table.filled("target"), values, table.column("reason")
+    rows = []
+    for index, (written, *others) in enumerate(zip(*cells, strict=True)):
+        row = Correction(re.sub("[ _]", "-", written.lower()), *map(_unguarded, others))
+        if row.action not in ACTIONS:
+            raise table.error(index, f"the action {written!r} is not one of {', '.join(ACTIONS)}.")
+        if row.action != "drop" and "value" not in table.cells:
+            raise table.error(index, f"{row.action} needs a column named value.")
+        if row.action == "spell" and (len(row.target.split()) > 1 or not row.value.strip()):
+            raise table.error(index, "spell takes one word and its right spelling.")
+        if row.action == "caption-id" and not re.fullmatch(r"\d{1,18}", row.target):
+            raise table.error(index, f"{row.target!r} is not a caption_id, a whole number.")
+        rows.append(row)
+    return rows
+
+
 def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]) -> Corrections:
     fixes = Corrections()
     if path is None:
@@ -61,22 +89,11 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
     # Only its whole id names a pre-training image: `7` is never `pretrain/7`.
     names = Names(clip_id for clip_id, clip in clips.items() if not clip.pretrain)
     unknown = []
-    values = table.cells.get("value", table.column("value"))
-    rows = zip(table.filled("action"), table.filled("target"), values, strict=True)
-    for index, (written, target, value) in enumerate(rows):
-        action = re.sub("[ _]", "-", written.lower())
-        where, target, value = table.where(index), _unguarded(target), _unguarded(value)
-        if action not in ACTIONS:
-            raise table.error(index, f"the action {written!r} is not one of {', '.join(ACTIONS)}.")
-        if action != "drop" and "value" not in table.cells:
-            raise table.error(index, f"{action} needs a column named value.")
+    for index, (action, target, value, _) in enumerate(read_rows(table)):
+        where = table.where(index)
         if action == "spell":
-            if len(target.split()) > 1 or not value.strip():
-                raise table.error(index, "spell takes one word and its right spelling.")
             fixes.spellings[target.lower()] = value.strip().lower()
         elif action == "caption-id":
-            if not re.fullmatch(r"\d{1,18}", target):
-                raise table.error(index, f"{target!r} is not a caption_id, a whole number.")
             fixes.texts[int(target)] = value, where
         elif (clip_id := target if target in clips else names.find(target, where)) is None:
             unknown.append(f"{target!r} in {where}")

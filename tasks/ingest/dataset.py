@@ -1,6 +1,6 @@
 """The user's lists, captions and corrections as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -11,6 +11,7 @@ from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.captions import attach, number
 from clipmill.tasks.ingest.corrections import read_corrections
 from clipmill.tasks.ingest.labels import merge_labels
+from clipmill.tasks.ingest.link_secrets import without_secrets
 from clipmill.tasks.ingest.lists import read_captions, read_list
 from clipmill.tasks.ingest.locate import anchor, find_cut_clips
 from clipmill.tasks.ingest.names import Names
@@ -34,11 +35,21 @@ class Dataset:
     captions: pd.DataFrame
     spellings: pd.DataFrame
     corrections: pd.DataFrame
+    signed: list[str]
+    """The clips whose links have secrets, which the `clips` table leaves out."""
     notes: list[str]
     """What was skipped, merged or guessed, in sentences for the user."""
 
 
-def load(settings: DataSettings) -> Dataset:
+def load(settings: DataSettings, renumbered: Mapping[int, int] | None = None) -> Dataset:
+    """`renumbered` gives the present id of each caption that once had another."""
+    try:
+        return _load(settings, renumbered or {})
+    except InputError as error:  # it may quote a cell
+        raise InputError(without_secrets(str(error))) from None
+
+
+def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     notes: list[str] = []
     lists = [read_list(path, notes) for path in settings.clips]
     for index, listing in enumerate(lists):
@@ -46,6 +57,7 @@ def load(settings: DataSettings) -> Dataset:
     images = read_pretrain(settings.pretrain, notes) if settings.pretrain else Listing()
     listed = _by_id([clip for listing in [*lists, images] for clip in listing.clips])
     fixes = read_corrections(settings.corrections, listed, notes)
+    fixes.texts = {renumbered.get(known_as, known_as): fix for known_as, fix in fixes.texts.items()}
 
     captions = _gather_captions(lists, settings.captions, notes) + images.captions
     captions = fixes.replace_captions(captions)
@@ -74,7 +86,9 @@ def load(settings: DataSettings) -> Dataset:
     spellings = pd.DataFrame(
         sorted(fixes.spellings.items()), columns=["word", "right"], dtype="str"
     )
-    return Dataset(clip_table, caption_table, spellings, changes, notes)
+    signed = sorted(clip.clip_id for clip in clips if clip.link != clip.url)
+    notes = list(map(without_secrets, notes))
+    return Dataset(clip_table, caption_table, spellings, changes, signed, notes)
 
 
 def read_references(path: Path) -> dict[str, list[str]]:

@@ -16,15 +16,21 @@ from clipmill.tasks.ingest.tables import (
 )
 
 
-def read_delimited(name: str, text: str, layout: Layout) -> Table:
-    # The right delimiter is the one under which a header appears.
+def read_grid(name: str, text: str, layout: Layout) -> tuple[list[list[str]], str]:
+    """Return every row's cells, and the delimiter: the one under which a header appears."""
     heads = {delimiter: _head(text, delimiter) for delimiter in ",;\t|"}
     delimiter = max(heads, key=lambda d: find_header(heads[d], layout)[0])
     _, at = find_header(heads[delimiter], layout)
     header = heads[delimiter][at] if heads[delimiter] else []
     # Spaces after the delimiter are padding only if the header has them too.
     padded = any(cell.startswith(" ") for cell in header)
-    grid = _rows(name, text, delimiter, padded)
+    return _rows(name, text, delimiter, padded), delimiter
+
+
+def read_delimited(name: str, text: str, layout: Layout) -> Table:
+    grid, delimiter = read_grid(name, text, layout)
+    _, at = find_header(grid, layout)
+    header = grid[at] if grid else []
     table = from_grid(name, grid, layout)
     table.delimiter = delimiter
     width = max((i + 1 for i, cell in enumerate(header) if cell.strip()), default=0)

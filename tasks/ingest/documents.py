@@ -35,6 +35,14 @@ class Annotations:
 
 def read_documents(path: Path, layout: Layout, notes: list[str]) -> list[Table | Annotations]:
     """The content of a file, or of each list in a zip archive."""
+    documents = [_read(name, data, layout, notes) for name, data in _contents(path).items()]
+    for table in documents:
+        if isinstance(table, Table) and table.totals:
+            notes.append(f"Skipped the totals from {table.origin} {table.totals[0]} on.")
+    return documents
+
+
+def _contents(path: Path) -> dict[str, bytes]:
     if suffix(path.name) in _UNREADABLE_SUFFIXES:
         raise InputError(
             f"{path.name} is not a list. Give CSV, TSV, JSON, JSON Lines, Parquet or xlsx; "
@@ -42,7 +50,7 @@ def read_documents(path: Path, layout: Layout, notes: list[str]) -> list[Table |
         )
     data = read_bytes(path)
     if suffix(path.name) != ".zip":
-        return [_read(path.name, data, layout, notes)]
+        return {path.name: data}
     with reading(path.name, "a zip archive"), zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = {
             f"{path.name}/{member.filename}": member
@@ -53,8 +61,7 @@ def read_documents(path: Path, layout: Layout, notes: list[str]) -> list[Table |
         if not members:
             raise InputError(f"{path.name} holds no JSON or CSV file. Unpack it and name the list.")
         check_archive(path.name, archive)
-        contents = {name: archive.read(member) for name, member in sorted(members.items())}
-    return [_read(name, content, layout, notes) for name, content in contents.items()]
+        return {name: archive.read(member) for name, member in sorted(members.items())}
 
 
 def read_table(path: Path, layout: Layout, notes: list[str]) -> Table:

@@ -6,15 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 from pydantic_core import from_json
 
 from clipmill.tasks.errors import InputError
 
 MAX_FILE_BYTES = 2**30
 
-# Left to choose among all code pages, the detector takes a few accents for another alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Unicode, and what spreadsheets save by default around the world. Left to choose among all code
+# pages, the detector takes a few accents for a rare one.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp932", "cp949", "gb18030", "big5", "koi8-r"),
+    *(f"cp{page}" for page in range(1250, 1257)),
+]
 
 
 @contextmanager
@@ -48,16 +52,21 @@ def check_archive(name: str, archive: zipfile.ZipFile) -> None:
 
 
 def decode(name: str, data: bytes, notes: list[str]) -> str:
-    # Judging only the first bytes, a header, keeps an odd caption from discrediting valid UTF-8.
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=8, cp_isolation=_ENCODINGS, threshold=1
-    ).best()
-    if match is None:
+    encoding = chardet.detect(
+        data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS, no_match_encoding=None
+    )["encoding"]
+    if encoding is None:
         raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
-    if match.encoding == "cp1252":
-        notes.append(f"{name} is not UTF-8 and was read as Western European (Windows-1252).")
     with reading(name, "text"):
-        return str(match)
+        text = data.decode(encoding)
+    if encoding.lower().startswith("utf") or data.isascii():
+        return text
+    # On a few labels, the detector confuses the other code pages too often to be trusted.
+    if encoding != "Windows-1251" and text != data.decode("cp1252", "replace"):
+        raise InputError(f"{name} is not UTF-8, and may be {encoding}. Save it as UTF-8.")
+    read_as = encoding if encoding == "Windows-1251" else "Western European (Windows-1252)"
+    notes.append(f"{name} is not UTF-8 and was read as {read_as}.")
+    return text
 
 
 def parse_json(name: str, text: str) -> Any:

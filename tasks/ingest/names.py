@@ -7,6 +7,7 @@ from functools import cached_property
 
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.folders import VIDEO_SUFFIXES, suffix, without_media_suffix
+from clipmill.tasks.ingest.link_secrets import public_link
 from clipmill.tasks.ingest.records import some
 
 
@@ -45,8 +46,11 @@ class Names:
         return index
 
     def find(self, name: str, where: str) -> str | None:
-        if name in self.exact:
-            return name
+        # A clip whose id is a link may be named under any signature.
+        for form in name, public_link(name, token_names_video=True), public_link(name):
+            if form in self.exact:
+                return form
+        name = public_link(name)
         # An id may itself end like an extension, as `take.dv` does in `take.dv.mp4`.
         key = _normal(name)
         if key not in self._by_ending:

@@ -17,6 +17,9 @@ class Clip:
     split: str = ""
     """As the list spells it, until splits are assigned."""
     url: str | None = None
+    """Without its password, signature or token."""
+    link: str | None = field(default=None, compare=False, repr=False)
+    """The same with them."""
     root: str | None = None
     path: str | None = None
     start: float | None = None

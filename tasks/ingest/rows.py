@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix, without_media_suffix
+from clipmill.tasks.ingest.link_secrets import public_links_for
 from clipmill.tasks.ingest.records import Caption, Clip, counted, some
 from clipmill.tasks.ingest.tables import Table
 from clipmill.tasks.ingest.times import BLANKS, read_windows
@@ -15,23 +16,30 @@ _CONTROL = re.compile(r"[\x00-\x1f]")
 def clips_in(table: Table) -> list[Clip]:
     ids = table.filled("clip_id")
     cells = [table.column(name) for name in ("url", "path", "label", "split", "group")]
+    windows = read_windows(table)
+    links = [url if is_url(url) else path for url, path in zip(*cells[:2], strict=True)]
+    public = public_links_for(zip(ids, links, windows, strict=True))
     clips: list[Clip] = []
     latest: dict[str, Clip] = {}
-    for index, row in enumerate(zip(ids, read_windows(table), *cells, strict=True)):
+    for index, row in enumerate(zip(ids, windows, *cells, strict=True)):
         clip_id, (start, end), url, path, label, split, group = row
         if broken := next(filter(_CONTROL.search, (clip_id, url, path, label)), None):
-            raise table.error(index, f"{broken[:60]!r} holds a line break or control character.")
+            shown = public(broken)[:60]
+            raise table.error(index, f"{shown!r} holds a line break or control character.")
         if table.id_is_file and not is_url(path):
             # A column named `video` holds either file names or bare ids.
             clip_id = without_media_suffix(_posix(path))
             path = path if suffix(path) in MEDIA_SUFFIXES else ""
         try:
-            url, path = _location(url, path)
+            link, _ = _location(url, path)
+            url, path = _location(public(url), public(path))
         except ValueError as error:
             raise table.error(index, f"the url cannot be used: {error}.") from error
-        source = group or (source_of(url) if url else path) or clip_id
+        clip_id = public(clip_id)
+        source = public(group) or (source_of(url) if url else path) or clip_id
         clip = Clip(clip_id, source, table.where(index), label or None, split)
         clip.url, clip.path, clip.start, clip.end = url or None, path or None, start, end
+        clip.link = link or None
         # A list that carries its captions repeats the clip for each of them.
         if "caption" not in table.cells or latest.get(clip_id) != clip:
             clips.append(clip)

@@ -4,15 +4,26 @@ import json
 from pathlib import Path
 from typing import Any
 
+from clipmill.storage.atomic import read_json
 from clipmill.storage.fingerprints import digest
+from clipmill.storage.store import Store
 from clipmill.tasks.ingest.folders import list_media
 from clipmill.tasks.run import Run
 from clipmill.tasks.stage import Job, JobStage
 
 
+def renumbering_record(store: Store) -> Path:
+    """Where a migration lists the caption ids that it has changed."""
+    return store.root / "renumbered-captions.json"
+
+
+def _renumbered(store: Store) -> dict[int, int]:
+    return {int(old): new for old, new in (read_json(renumbering_record(store)) or {}).items()}
+
+
 class Ingest(JobStage):
     name = "ingest"
-    version = 2
+    version = 3
     uses = ("data",)
     tables = ("clips", "raw_captions")
     previewed = True
@@ -30,16 +41,18 @@ class Ingest(JobStage):
         data = run.settings.data
         values = {f"data.{key}": value for key, value in data if key != "pretrain"}
         values |= {f"data.pretrain.{key}": value for key, value in data.pretrain or ()}
+        values["renumbered captions"] = digest(_renumbered(run.store))
         return {setting: content(setting, value) for setting, value in values.items()}
 
     def compute(self, run: Run, job: Job) -> None:
         from clipmill.tasks.ingest.dataset import load
 
-        dataset = load(run.settings.data)
+        dataset = load(run.settings.data, _renumbered(run.store))
         dataset.clips.to_parquet(job.folder / "clips.parquet", index=False)
         dataset.captions.to_parquet(job.folder / "raw_captions.parquet", index=False)
         dataset.spellings.to_parquet(job.folder / "spellings.parquet", index=False)
         dataset.corrections.to_parquet(job.folder / "corrections.parquet", index=False)
+        (job.folder / "signed.json").write_text(json.dumps(dataset.signed))
         (job.folder / "notes.json").write_text(json.dumps(dataset.notes))
 
     def notes(self, run: Run) -> list[str]:

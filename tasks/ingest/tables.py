@@ -1,5 +1,6 @@
 """One table of text cells, from rows of any format."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -15,6 +16,14 @@ UNCALCULATED = "#UNCALCULATED (open the workbook in a spreadsheet program and sa
 _SPREADSHEET_ERRORS = frozenset(
     {UNCALCULATED, "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"}
 )
+_COUNTED = r"(\s+(clips?|videos?|files?|rows?|captions?|labels?|classes|s|sec|seconds|min|h))?"
+_FIGURE = re.compile(rf"[-\d\s.,:%']+{_COUNTED}|=.*", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub-?)?total[es]?|total g[eé]n[eé]ral|totaal|sum|count|average|summe|ergebnis"
+    rf"|gesamt(summe|ergebnis)?|suma|razem|итого?|всего|[合总總][计計]|합계){_COUNTED}"
+    rf"(:|:? \(?[\d.,]+{_COUNTED}\)?)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -25,6 +34,8 @@ class Table:
     """Each row's number as the user sees it."""
     cells: dict[str, list[str]] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
+    totals: list[int] = field(default_factory=list)
+    """The numbers of the closing rows that were skipped as a spreadsheet's totals."""
     delimiter: str = ""
     id_is_file: bool = False
     """Whether one column serves as both clip_id and path."""
@@ -66,13 +77,29 @@ def from_grid(name: str, grid: Sequence[Sequence[Any]], layout: Layout) -> Table
     header = grid[at]
     # Files that were joined end to end repeat their header.
     numbers = [n for n, row in enumerate(grid[at + 1 :], at + 2) if row != header]
+    totals: list[int] = []
+    while numbers and (_is_total(row := grid[numbers[-1] - 1]) or not _filled_cells(row)):
+        number = numbers.pop()
+        if _is_total(row):
+            totals.insert(0, number)
     body = [grid[n - 1] for n in numbers]
     columns = {
         position: [row[position] if position < len(row) else "" for row in body]
         for positions in layout.check(name, header).values()
         for position in positions
     }
-    return _build(Table(name, rows=numbers), header, columns, layout)
+    return _build(Table(name, rows=numbers, totals=totals), header, columns, layout)
+
+
+def _filled_cells(row: Sequence[Any]) -> list[str]:
+    return [text for cell in row if (text := _text(cell).strip())]
+
+
+def _is_total(row: Sequence[Any]) -> bool:
+    """A clip that is named "total" has more to it than figures: a file, a label or a caption."""
+    title, *others = _filled_cells(row) or [""]
+    figures = all(cell == UNCALCULATED or _FIGURE.fullmatch(cell) for cell in others)
+    return figures and bool(_TOTAL.fullmatch(title))
 
 
 def from_records(

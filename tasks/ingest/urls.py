@@ -42,8 +42,8 @@ def _youtube_id(text: str) -> str:
 
 
 def source_of(url: str) -> str:
-    """The video behind a canonical URL: its YouTube id, or the address without scheme and login."""
+    """The video behind a canonical, public URL: its YouTube id, or the address without scheme."""
     if url.startswith(_WATCH):
         return url.removeprefix(_WATCH)
     parts = urlsplit(url)
-    return parts.netloc.rpartition("@")[2] + parts.path + (f"?{parts.query}" if parts.query else "")
+    return parts.netloc + parts.path + (f"?{parts.query}" if parts.query else "")

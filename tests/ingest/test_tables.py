@@ -118,7 +118,7 @@ FAULTS = [
     ("a.csv", HEAD + "a,a.mp4,,,#N/A\n", "row 2: label holds the spreadsheet error #N/A"),
     ("a.csv", HEAD + "a,a.mp4,,,cat,eval\n", "row 2: the split 'eval' is not"),
     ("a.csv", HEAD + ",a.mp4\n", "row 2: clip_id is empty"),
-    ("a.csv", HEAD + "a,a.mp4\nTotal,,1,2\n", "row 3: 'Total' has no url or path"),
+    ("a.csv", HEAD + "a,a.mp4\nb,,1,2\n", "row 3: 'b' has no url or path"),
     ("a.csv", HEAD, "lists no clips"),
     ("a.csv", "", "lists no clips"),
     ("a.csv", "a,a.mp4,cat\n", "has no clip_id column; its header reads 'a', 'a.mp4', 'cat'"),
@@ -152,3 +152,52 @@ def test_missing_and_oversized_files_are_refused(project, monkeypatch):
     project.write("clips.csv", HEAD)
     with pytest.raises(InputError, match=r"clips\.csv holds 35 bytes, and the limit"):
         project.load()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1251", ["кошка", "собака"]),
+        ("cp1251", ["Бег", "Ходьба"]),
+        ("cp1252", ["Küche", "Straße"]),
+        ("cp1252", ["ação", "naïve"]),
+    ],
+)
+def test_a_cyrillic_or_western_list_keeps_its_labels(project, encoding, labels):
+    project.write("clips.csv", labelled(labels).encode(encoding))
+    assert project.rows("label")[:2] == [(label,) for label in labels]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("KOI8-R", ["кошка", "собака"]),
+        ("Windows-1250", ["kočka", "pes běží"]),
+        ("Windows-1253", ["γάτα", "σκύλος"]),
+        ("CP932", ["ねこ", "いぬ"]),
+    ],
+)
+def test_another_code_page_is_named_and_not_garbled(project, encoding, labels):
+    project.write("clips.csv", labelled(labels).encode(encoding))
+    with pytest.raises(InputError, match=f"may be {encoding}. Save it as UTF-8"):
+        project.load()
+
+
+def labelled(labels):
+    rows = [f"c{n},c{n}.mp4,{labels[n % 2]}" for n in range(12)]
+    return "\r\n".join(["clip_id,path,label", *rows])
+
+
+@pytest.mark.parametrize(
+    "closing",
+    ["Total,,,", "TOTAL:,,,20.5", ",Grand total,,2", ",,,\nTotal,2 clips,,\n,,,", "Итого,2,,"],
+)
+def test_a_closing_row_of_totals_is_no_clip(project, closing):
+    project.write("clips.csv", f"clip_id,path,label,duration\na,a.mp4,x,9\nb,b.mp4,y,9\n{closing}")
+    assert project.rows("clip_id") == [("a",), ("b",)]
+    assert project.load().notes[0].startswith("Skipped the totals from clips.csv, row")
+
+
+def test_a_clip_may_be_named_total(project):
+    project.write("clips.csv", "clip_id,path,label\na,a.mp4,1\ntotal,total.mp4,2")
+    assert project.rows("clip_id") == [("a",), ("total",)]

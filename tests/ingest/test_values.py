@@ -64,10 +64,10 @@ def test_a_link_must_name_one_video(link):
         canonical_url(link)
 
 
-def test_other_links_keep_their_query_and_their_source_has_no_login():
-    url = canonical_url("HTTP://Me:Pw@LocalHost:81/A.mp4?sig=X#top")
-    assert url == "http://Me:Pw@localhost:81/A.mp4?sig=X"
-    assert source_of(url) == "localhost:81/A.mp4?sig=X"
+def test_other_links_keep_their_query():
+    url = canonical_url("HTTP://LocalHost:81/A.mp4?id=X#top")
+    assert url == "http://localhost:81/A.mp4?id=X"
+    assert source_of(url) == "localhost:81/A.mp4?id=X"
 
 
 @given(

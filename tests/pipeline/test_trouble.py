@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from clipmill.storage.errors import WorkspaceError
+from clipmill.tasks.download.hosts import forget_hosts
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.frames.sampling import sample
-from support.servers import serve
+from support.servers import Fault, serve
 
 
 def snapshot(folder):
@@ -81,6 +82,34 @@ def test_clip_stops_holding_the_rest_back_but_is_never_marked_dead(fresh, site):
     assert [fresh.run("download").waiting for _ in range(3)] == [1, 0, 0]
     site.outage = False
     assert fresh.run("download").stages["download"]["computed"] == 1
+
+
+def test_clips_that_wait_behind_a_paused_host_keep_their_attempts(fresh, site):
+    fresh.configure({"download.attempts": 1})
+    for _ in range(3):
+        site.faults = [None, Fault(429, {"Retry-After": "3600"})]
+        waiting = fresh.run("download").waiting
+        forget_hosts()
+    # Each run fetched one clip, and used up the attempt of the one that met the rate limit.
+    assert (len(site.requests), waiting) == (6, 4)
+
+
+@pytest.mark.parametrize("lost", ["*.json", "*.parquet"])
+def test_download_whose_checkpoint_is_lost_is_not_fetched_again(fresh, site, lost):
+    fresh.run("frames")
+    for path in fresh.workspace.glob(f"store/shards/download/{lost}"):
+        path.unlink()
+    site.requests.clear()
+    assert fresh.run("frames").stages["frames"]["reused"] == 10
+    assert site.requests == []
+
+
+def test_another_max_height_fetches_no_direct_link_again(fresh, site):
+    fresh.run("download")
+    site.requests.clear()
+    assert fresh.run("download", overrides={"download.max_height": 720}).waiting == 0
+    assert fresh.update("download") == {}
+    assert site.requests == []
 
 
 def test_total_outage_waits_and_publishes_no_empty_table(fresh, site):

@@ -1,5 +1,6 @@
 """Web servers on loopback: a folder of files, and a stand-in for YouTube."""
 
+import gzip
 import json
 import re
 import threading
@@ -20,6 +21,7 @@ from yt_dlp.networking import Request
 class Seen:
     path: str
     headers: dict[str, str]
+    query: str = ""
     sent: int = 0
     """Bytes of the body."""
 
@@ -41,6 +43,12 @@ class Server:
     folder: Path
     ranges: bool = True
     lengths: bool = True
+    states_size: bool = True
+    """If not, a range ends in "/*"."""
+    gzip: str | None = None
+    """What is compressed: the "file", whose ranges are then cut, or each "response"."""
+    moved: dict[str, str] = field(default_factory=dict)
+    """The address that each of these paths redirects to."""
     outage: bool = False
     """Answer every request with HTTP 503."""
     faults: list[Fault | None] = field(default_factory=list)
@@ -67,7 +75,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         site = self.site
-        seen = Seen(unquote(urlsplit(self.path).path), dict(self.headers))
+        seen = Seen(
+            unquote(urlsplit(self.path).path), dict(self.headers), urlsplit(self.path).query
+        )
         site.requests.append(seen)
         status, headers, body = self._answer(seen.path)
         fault = Fault(503) if site.outage else site.faults.pop(0) if site.faults else None
@@ -75,6 +85,9 @@ class _Handler(BaseHTTPRequestHandler):
             fault.hang.set()
             site.closed.wait()
             return
+        if site.gzip and status in (200, 206):
+            headers["Content-Encoding"] = "gzip"
+            body = gzip.compress(body) if site.gzip == "response" else body
         if fault and fault.status:
             status, headers, body = fault.status, dict(fault.headers), b""
         if site.lengths:
@@ -100,15 +113,19 @@ class _Handler(BaseHTTPRequestHandler):
             return 200, {"Content-Type": "text/html"}, b"<html></html>"
         if path.startswith("/embed/"):
             return 200, {}, b'ytcfg.set({"INNERTUBE_CONTEXT": {"client": {}}});'
+        if path in self.site.moved:
+            return 302, {"Location": self.site.moved[path]}, b""
         file = self.site.folder / path.lstrip("/")
         if not file.is_file():
             return 404, {}, b""
         data = file.read_bytes()
+        data = gzip.compress(data, mtime=0) if self.site.gzip == "file" else data
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         if not (wanted and self.site.ranges and data):
             return 200, {}, data
         first, last = int(wanted[1]), min(int(wanted[2] or len(data)), len(data) - 1)
-        return 206, {"Content-Range": f"bytes {first}-{last}/{len(data)}"}, data[first : last + 1]
+        size = len(data) if self.site.states_size else "*"
+        return 206, {"Content-Range": f"bytes {first}-{last}/{size}"}, data[first : last + 1]
 
 
 @contextmanager

@@ -1,0 +1,27 @@
+"""A clip's whole link. No checkpoint holds its secrets, so it is read from the user's list."""
+
+import threading
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from clipmill.storage.fingerprints import signature
+from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.lists import read_list
+from clipmill.tasks.ingest.settings import DataSettings
+
+_reading = threading.Lock()
+
+
+def signed_link(settings: DataSettings, clip_id: str, url: str) -> str | None:
+    """Return the link as it is signed now, or None if the lists no longer have it."""
+    for path in filter(Path.is_file, settings.clips):
+        with _reading, suppress(InputError, OSError):  # it may be half written just now
+            if link := _links(path, signature(path)).get((clip_id, url)):
+                return link
+    return None
+
+
+@lru_cache(maxsize=16)
+def _links(path: Path, _version: str) -> dict[tuple[str, str | None], str | None]:
+    return {(clip.clip_id, clip.url): clip.link for clip in read_list(path, []).clips}
