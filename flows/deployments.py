@@ -14,6 +14,7 @@ from prefect import get_client
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import ObjectAlreadyExists
+from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
 
@@ -40,7 +41,7 @@ class Deployments:
         self.schedule = f"{schedule['cron']} ({schedule['timezone']})"
         scheduled["parameters"]["workspace"] = str(workspace or "")
 
-    def register(self, url: str) -> None:
+    def register(self) -> None:
         template = ProcessWorker.get_default_base_job_template()
         pool = WorkPoolCreate(name=self.pool, type=ProcessWorker.type, base_job_template=template)
         with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
@@ -50,7 +51,8 @@ class Deployments:
             done = subprocess.run(
                 [*PREFECT, "--no-prompt", "deploy", "--all"],
                 cwd=folder,
-                env=os.environ | {"PREFECT_API_URL": url},
+                env=os.environ
+                | get_current_settings().to_environment_variables(exclude_unset=True),
                 capture_output=True,
                 text=True,
             )

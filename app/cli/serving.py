@@ -30,6 +30,7 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with suppress(KeyboardInterrupt):
         from clipmill.flows.deployments import PREFECT, Deployments
+        from clipmill.flows.password import file_in_use
         from clipmill.flows.server import api
         from clipmill.flows.worker import work
         from clipmill.tasks.request import Request
@@ -37,19 +38,23 @@ def serve(
         workspace = Request(workspace).store.workspace if workspace else None
         deployments = Deployments(workspace, cron, timezone)
         with api(port) as url:
-            deployments.register(url)
+            deployments.register()
             print(f"Prefect is at {url.removesuffix('/api')}")
+            if password := file_in_use():
+                print(f"Its password is in {password}")
             if workspace:
                 print(f"{workspace} is re-extracted at {deployments.schedule}.")
-            print(_examples(shlex.join(PREFECT), url, workspace), flush=True)
+            print(_examples(shlex.join(PREFECT), url, password, workspace), flush=True)
             work(deployments.pool)
 
 
-def _examples(prefect: str, url: str, workspace: Path | None) -> str:
+def _examples(prefect: str, url: str, password: Path | None, workspace: Path | None) -> str:
     where = shlex.quote(f"workspace={workspace or '/absolute/path/of/workspace'}")
+    # The shell reads the password, so that it stands in no log of this command.
+    login = f' PREFECT_API_AUTH_STRING="$(cat {shlex.quote(str(password))})"' if password else ""
     return f"""
 To try the deployments, in another terminal:
-  export PREFECT_API_URL={shlex.quote(url)} DO_NOT_TRACK=1
+  export PREFECT_API_URL={shlex.quote(url)} DO_NOT_TRACK=1{login}
   {prefect} deployment run clipmill/full -p {where} --watch
   {prefect} deployment run clipmill/re-extract -p {where} --watch
   {prefect} deployment run clipmill/rerun-stage -p {where} -p 'stages=["captions"]' --watch

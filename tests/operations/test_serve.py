@@ -2,9 +2,12 @@ import shlex
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import httpx
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from clipmill.storage.store import Store
 from support.commands import clipmill
@@ -47,6 +50,24 @@ def test_printed_lines_start_a_run_which_stops_with_the_server(fresh, stalled, t
         assert server.process.family() == []
         assert "Traceback" not in server.process.said
     assert [run["state"] for run in Store(fresh.workspace).history()] == ["cancelled"]
+
+
+def test_server_is_closed_to_other_users_and_other_sites(served):
+    url, login = served.env["PREFECT_API_URL"], served.env["PREFECT_API_AUTH_STRING"]
+    with httpx.Client(timeout=None, trust_env=False) as stranger:
+        assert stranger.post(f"{url}/deployments/filter").status_code == 401
+        asking = {"Origin": "http://127.0.0.1:1", "Access-Control-Request-Method": "POST"}
+        allowed = stranger.options(f"{url}/deployments/filter", headers=asking).headers
+    assert "access-control-allow-origin" not in allowed
+    with pytest.raises(InvalidStatus):
+        connect(f"{url.replace('http', 'ws')}/events/in", proxy=None).close()
+    assert login not in served.process.said
+    assert Path(served.env["PREFECT_HOME"], "clipmill-password").stat().st_mode & 0o077 == 0
+
+
+def test_run_without_the_password_says_where_it_is(served, finished):
+    env = {name: value for name, value in served.env.items() if "AUTH" not in name}
+    assert "clipmill-password" in clipmill("run", finished.workspace, status=2, env=env).stderr
 
 
 def test_web_pages_ask_the_server_that_they_came_from(served):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 
@@ -24,9 +25,12 @@ class Served:
 
     def api(self, method, path, **body):
         url = f"{self.env['PREFECT_API_URL']}/{path}"
+        login = tuple(self.env["PREFECT_API_AUTH_STRING"].split(":"))
 
         def ask():
-            reply = httpx.request(method, url, json=body, timeout=DEADLINE_SECONDS, trust_env=False)
+            reply = httpx.request(
+                method, url, json=body, auth=login, timeout=DEADLINE_SECONDS, trust_env=False
+            )
             return reply.status_code != 503 and reply  # its database is busy
 
         reply = until(ask)
@@ -85,4 +89,5 @@ def serving(folder, *options, env=None):
     with started(*arguments, folder=folder, env=env) as process:
         process.wait_for(READY)
         url = re.search(r"export PREFECT_API_URL=(\S+)", process.said)[1]
-        yield Served(process, env | {"PREFECT_API_URL": url})
+        login = Path(env["PREFECT_HOME"], "clipmill-password").read_text()
+        yield Served(process, env | {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": login})
