@@ -12,12 +12,15 @@ from safetensors import SafetensorError
 
 from clipmill.models.catalogue import MODELS
 from clipmill.storage.atomic import commit
+from clipmill.storage.upkeep import damage
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.sources import Source
+from clipmill.tasks.predict import checksums
+from clipmill.tasks.predict.checksums import SETTINGS_FILE
 from clipmill.tasks.predict.predictor import Predictor, Setup, choose
 from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
 
-SETTINGS_FILE, FORMAT = "settings.json", 1
+FORMAT = 2
 
 
 def export(predictor: Predictor, target: Path) -> None:
@@ -43,6 +46,7 @@ def export(predictor: Predictor, target: Path) -> None:
         setup = predictor.setup.model_copy(update={"backbones": backbones})
         settings = {"format": FORMAT, **setup.model_dump(mode="json")}
         (folder / SETTINGS_FILE).write_text(json.dumps(settings, indent=2) + "\n")
+        checksums.write(folder)
         commit(folder, target)
 
 
@@ -53,6 +57,8 @@ def load(folder: Path, names: Sequence[str] = (), device: str = "auto") -> Predi
         settings = json.loads((folder / SETTINGS_FILE).read_bytes())
         if settings["format"] > FORMAT:
             raise InputError(f"{folder} is from a later clipmill. Upgrade clipmill to load it.")
+        for path, problem in damage(checksums.expected(folder).items()):
+            raise InputError(f"{path} is {problem}. Copy the folder or export the model again.")
         setup = Setup.model_validate(settings)
         held = list(dict.fromkeys(filter(None, (setup.classifier, setup.captioner))))
         if unknown := [name for name in held if name not in MODELS]:

@@ -25,6 +25,7 @@ from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source
 from clipmill.tasks.frames.sampling import sample
 from clipmill.tasks.frames.settings import FrameSettings
+from clipmill.tasks.ingest.link_secrets import public_link
 from clipmill.tasks.train.model import Model, as_pixels
 
 
@@ -69,10 +70,11 @@ class Predictor:
         """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
         answers = []
         for video in progress.track([os.fspath(video) for video in videos], "predict", "videos"):
+            shown = public_link(video)
             try:
-                answers.append({"video": video, **self._answer(self._frames(video))})
+                answers.append({"video": shown, **self._answer(self._frames(video))})
             except ClipError as error:
-                answers.append({"video": video, "error": error.reason})
+                answers.append({"video": shown, "error": error.reason})
         return answers
 
     @cached_property

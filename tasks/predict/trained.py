@@ -6,6 +6,7 @@ from typing import Any
 from clipmill.models.backbones.catalogue import backbone_spec
 from clipmill.models.catalogue import MODELS
 from clipmill.storage.bundles import Bundles
+from clipmill.storage.upkeep import damage
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.sources import sources
 from clipmill.tasks.features.stage import Features
@@ -15,15 +16,12 @@ from clipmill.tasks.published import Published
 from clipmill.tasks.request import Request
 from clipmill.tasks.run import Run
 from clipmill.tasks.train.model import Card
-from clipmill.tasks.train.stage import Train
 
 
 def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
     """Take the named models or, with no names, the best on the validation split."""
     published, settings = Published(request), request.settings
     state = published.record("train")["state"]
-    if any(inputs["version"] != Train.version for inputs in state["inputs"].values()):
-        raise InputError("Another version of clipmill trained these models. Run again first.")
     keys = state["keys"]
     trained = [name for name in keys if name in MODELS]
     if not trained:
@@ -38,6 +36,9 @@ def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
     for name in filter(None, (classifier, captioner)):
         if (bundle := Bundles(request.store, "train").get(keys[name])) is None:
             raise InputError(f"The {name} model is damaged. `clipmill run` repairs it.")
+        files = [(bundle.folder / file, checksum) for file, checksum in bundle.digests.items()]
+        for path, _ in damage(files):
+            raise InputError(f"{path} is damaged. Delete it, and `clipmill run` trains it again.")
         folders[name] = bundle.folder
     cards = [Card.read(folder) for folder in folders.values()]
     inputs = {key: value for card in cards for key, value in card.inputs.items()}

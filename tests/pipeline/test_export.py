@@ -51,10 +51,11 @@ def test_an_export_writes_over_nothing(finished, tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("settings.json", json.dumps({"format": 2}), "from a later clipmill"),
+        ("settings.json", json.dumps({"format": 99}), "from a later clipmill"),
         ("settings.json", "[]", "missing or damaged"),
-        ("vote/model.json", "{", "missing or damaged"),
-        ("vote/model.safetensors", "cut", "missing or damaged"),
+        ("checksums.json", "{}", "checksums.json is damaged"),
+        ("vote/model.json", "{", "model.json is damaged"),
+        ("vote/model.safetensors", "cut", "model.safetensors is damaged"),
     ],
 )
 def test_a_damaged_export_is_refused(finished, tmp_path, file, content, message):
@@ -62,3 +63,24 @@ def test_a_damaged_export_is_refused(finished, tmp_path, file, content, message)
     (tmp_path / file).write_text(content)
     with pytest.raises(InputError, match=message):
         clipmill.load_model(tmp_path)
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[-5] ^= 1
+    file.write_bytes(content)
+
+
+def test_changed_bytes_in_an_export_are_found(finished, tmp_path):
+    finished.open().export(tmp_path)
+    assert clipmill_json("verify", tmp_path) == {"checked": 5, "problems": {}}
+    flip_a_bit(weights := tmp_path / "vote" / "model.safetensors")
+    assert clipmill_json("verify", tmp_path, status=1)["problems"] == {str(weights): "damaged"}
+    with pytest.raises(InputError, match="is damaged"):
+        clipmill.load_model(tmp_path)
+
+
+def test_changed_bytes_in_a_workspace_neither_predict_nor_leave_it(built, tmp_path):
+    flip_a_bit(next(built.workspace.glob("store/bundles/train/*/model.safetensors")))
+    with pytest.raises(InputError, match="is damaged"):
+        built.open().export(tmp_path / "model")
