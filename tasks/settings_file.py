@@ -1,6 +1,7 @@
 """Reading and writing clipmill.toml, and `KEY=VALUE` overrides."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ import tomlkit
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
-from clipmill.storage.atomic import replacing
+from clipmill.storage.atomic import replacing, rewrite
 from clipmill.storage.store import Store
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.files import decode, read_bytes
@@ -18,6 +19,7 @@ from clipmill.tasks.section import Section
 from clipmill.tasks.settings import PRESETS, Settings, flatten
 
 FILE_NAME = "clipmill.toml"
+_ONE_MODEL = re.compile(r"^train\.model\.[^.]+\.")
 PATH_KEYS = {
     "data.clips",
     "data.captions",
@@ -81,7 +83,9 @@ def load(workspace: Path, overrides: Mapping[str, Any] | None = None) -> Setting
 def validate(workspace: Path, *layers: Mapping[str, Any]) -> Settings:
     """Build settings from layers of dotted keys. Later layers win, and all win over the preset."""
     flat = {key.lower(): value for layer in layers for key, value in layer.items()}
-    flat = PRESETS.get(str(flat.get("preset")).lower(), {}) | flat
+    preset = PRESETS.get(str(flat.get("preset")).lower(), {})
+    # A preset's value for one model would otherwise beat the user's value for all models.
+    flat = {k: v for k, v in preset.items() if _ONE_MODEL.sub("train.", k) not in flat} | flat
     try:
         return Settings.model_validate(_nest(flat), context={"base": workspace.absolute()})
     except ValidationError as error:
@@ -160,3 +164,12 @@ def write(workspace: Path, chosen: Mapping[str, Any]) -> Path:
     with replacing(workspace / FILE_NAME) as temporary:
         temporary.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return workspace / FILE_NAME
+
+
+def set_data_file(workspace: Path, name: str, value: str) -> None:
+    """Change one setting under `[data]`, and leave the rest of the file as it was written."""
+    path = workspace / FILE_NAME
+    document = tomlkit.parse(decode(FILE_NAME, read_bytes(path), []))
+    data: Any = next(table for key, table in document.items() if key.lower() == "data")
+    data[next((key for key in data if key.lower() == name), name)] = value
+    rewrite(path, document.as_string().encode())

@@ -24,6 +24,7 @@ for command in (
     running.plan,
     running.sweep,
     auditing.audit,
+    auditing.accept,
     results.predict,
     results.export,
     results.score,
@@ -53,4 +54,7 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | WorkspaceError) else 1)
     finally:
-        gc.freeze()  # or the interpreter walks through every object again on its way out
+        # Freezing saves the interpreter a last walk through every object. But triton, which torch
+        # loads to train, prints a warning about each of its objects that this walk has not freed.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -1,9 +1,11 @@
-"""The command that finds the data to fix."""
+"""The commands that find the data to fix, and take the fixes on."""
 
 import json
-from typing import TYPE_CHECKING
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit
+from typer import Argument, Exit
 
 from clipmill.cli import output
 from clipmill.cli.options import Json, Limit, Sets, WorkspacePath, overrides
@@ -12,8 +14,6 @@ from clipmill.tasks.progress import log
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from clipmill.tasks.request import Request
 
 SHOWN = 5  # of each kind
 
@@ -37,7 +37,7 @@ def audit(
             output.print_lines(*summary.notes)
             output.print_lines(*(f"Wrote {file}" for file in summary.files))
             if table["action"].notna().any():
-                output.print_lines(_advice(request))
+                output.print_lines(_advice(workspace, summary.files))
     if summary.waiting:
         log.warning(summary.waiting_note())
         raise Exit(STILL_WAITING)
@@ -56,10 +56,30 @@ def _show(table: pd.DataFrame) -> None:
     output.print_lines(SCOPE if len(table) else f"The audit found nothing. {SCOPE}")
 
 
-def _advice(request: Request) -> str:
-    own = request.settings.data.corrections
-    new = (
-        f"{request.store.workspace / 'corrections.csv'}, under the same header, "
-        'and set corrections = "corrections.csv" under [data] in clipmill.toml'
+def _advice(workspace: Path, written: list[str]) -> str:
+    from clipmill.tasks.audit.stage import SUGGESTIONS
+
+    file = next(Path(path) for path in written if path.endswith(SUGGESTIONS))
+    of_trial = [] if file.parent == workspace.expanduser().absolute() else [str(file)]
+    return (
+        f"Nothing has been changed. Delete the rows of {file.name} that you disagree with, then:\n"
+        f"  {shlex.join(['clipmill', 'accept', str(workspace), *of_trial])}"
     )
-    return f"Nothing has been changed. Copy the suggestions that you agree with into {own or new}."
+
+
+def accept(
+    workspace: WorkspacePath,
+    file: Annotated[
+        Path | None, Argument(help="The rows to accept. Default: the workspace's suggestions.csv.")
+    ] = None,
+) -> None:
+    """Add the audit's suggestions to the corrections file, keeping the earlier fixes."""
+    from clipmill.tasks.audit import accepting
+    from clipmill.tasks.ingest.records import counted
+
+    done = accepting.accept(workspace.expanduser(), file.expanduser() if file else None)
+    known = f" It had {done.known:,} of them already." if done.known else ""
+    print(f"Added {counted(done.added, 'correction')} to {done.file}.{known}")
+    if done.replaces:
+        print(f"It also holds the rows of {done.replaces}, which is no longer read.")
+    print(f"Next:\n  {shlex.join(['clipmill', 'run', str(workspace)])}")

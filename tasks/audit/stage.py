@@ -1,5 +1,6 @@
 """The audit stage."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -21,6 +22,14 @@ def audited(run: Run) -> pd.DataFrame:
     return clips.loc[usable, ["clip_id", "label", "split", "source", "path"]].set_index("clip_id")
 
 
+def check_corrections_file(file: Path | None, *homes: Path) -> None:
+    if file and file.resolve() in [(home / SUGGESTIONS).resolve() for home in homes]:
+        raise InputError(
+            f"data.corrections names {SUGGESTIONS}, which every audit writes anew. "
+            "Remove that setting, and run `clipmill accept`."
+        )
+
+
 class Audit(JobStage):
     name = "audit"
     reads = ("features", "captions")
@@ -29,13 +38,8 @@ class Audit(JobStage):
     editable = (SUGGESTIONS,)
 
     def prepare(self, run: Run) -> None:
-        corrections = run.settings.data.corrections
         homes = run.store.workspace, run.views[self.name].home
-        if corrections and corrections.resolve() in [(h / SUGGESTIONS).resolve() for h in homes]:
-            raise InputError(
-                f"data.corrections names {SUGGESTIONS}, which every audit writes anew. "
-                "Copy it to a file of your own, such as corrections.csv, and name that."
-            )
+        check_corrections_file(run.settings.data.corrections, *homes)
 
     def jobs(self, run: Run) -> list[list[str]]:
         return [[PICTURES], [self.name]]

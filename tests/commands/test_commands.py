@@ -12,7 +12,9 @@ from support.servers import serve
 
 
 def test_demo_learns_and_a_second_run_computes_nothing(tmp_path):
-    said = clipmill("demo", cwd=tmp_path).stdout
+    done = clipmill("demo", cwd=tmp_path)
+    said = done.stdout
+    assert "nanobind" not in done.stderr
     workspace = tmp_path / "clipmill-demo"
     assert "synthetic" in said
     assert str(workspace / "report.html") in said
@@ -116,3 +118,10 @@ def test_sweep_changes_one_setting_and_leaves_the_workspace_as_it_was(built):
     assert list(own) == pytest.approx(list(built.open().table("metrics")["value"]))
     assert "<svg" in (built.workspace / "sweeps" / "frames.count.svg").read_text()
     assert computed(built.plan()) == {}
+
+    first = (built.workspace / "sweeps" / "frames.count.csv").read_bytes()
+    clipmill("sweep", built.workspace, "frames.count=2")
+    latest = pd.read_csv(built.workspace / "sweeps" / "frames.count.csv")
+    assert set(latest["frames.count"]) == {2}
+    assert (built.workspace / "sweeps" / "frames.count.1.csv").read_bytes() == first
+    assert (built.workspace / "sweeps" / "frames.count.1.svg").exists()
