@@ -59,7 +59,7 @@ def score_classes(truth: Clips, predicted: Clips, largest_class: int) -> list[Sc
 
 def score_each_class(truth: Clips, predicted: Clips, classes: Sequence[str]) -> pd.DataFrame:
     precision, recall, f1, clips = precision_recall_fscore_support(
-        truth, predicted, labels=range(len(classes)), zero_division=0
+        truth, predicted, labels=range(len(classes)), average=None, zero_division=0
     )
     columns = {"label": classes, "precision": precision, "recall": recall, "f1": f1}
     return pd.DataFrame(columns | {"clips": clips.astype(int)})

@@ -8,17 +8,18 @@ import pandas as pd
 from clipmill.models.backbones.catalogue import BACKBONES
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.storage.shards import Row
+from clipmill.tasks.balance.leaks import left_out
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.run import Run
 
 NO_CLASS = -1
-NO_CAPTIONS = pd.DataFrame(columns=["clip_id", "raw", "text", "english"]).astype({"english": bool})
+NO_CAPTIONS = pd.DataFrame(columns=["clip_id", "raw", "text", "learned"]).astype({"learned": bool})
 
 
 @dataclass(frozen=True)
 class Examples:
     clips: pd.DataFrame  # clip_id, split, key, class_id, weight, copies; in id order
-    captions: pd.DataFrame  # clip_id, raw, text, english
+    captions: pd.DataFrame  # clip_id, raw, text, learned
     classes: list[str]
     rows: dict[str, Row]  # by clip id, of the stage that the model reads
     layers: list[str]  # what it reads of them
@@ -29,9 +30,7 @@ class Examples:
         return replace(self, clips=clips, captions=captions)
 
     def lessons(self) -> pd.DataFrame:
-        """Return the captions worth learning: those in English, unless most are not."""
-        captions = self.captions[self.captions["text"] != ""]
-        return captions[captions["english"]] if captions["english"].mean() > 0.5 else captions
+        return self.captions[self.captions["learned"]]
 
     def clip_rows(self) -> list[Row]:
         return [self.rows[clip_id] for clip_id in self.clips["clip_id"]]
@@ -62,6 +61,7 @@ def _select(run: Run, model: str, pretrain: bool) -> Examples:
     layers = layers_for(run, model)
     rows = run.rows("frames" if layers == [PIXELS] else "features")
     usable = (listed["pretrain"] == pretrain) & listed["clip_id"].isin(list(rows))
+    usable &= ~listed["clip_id"].isin(list(left_out(run)))
     clips = listed.loc[usable, ["clip_id", "split"]]
     clips["key"] = [rows[clip_id].entry.key for clip_id in clips["clip_id"]]
     training = clips["clip_id"][clips["split"] == "train"]
@@ -69,8 +69,13 @@ def _select(run: Run, model: str, pretrain: bool) -> Examples:
     captions = NO_CAPTIONS
     if spec.captions and len(run.table("vocabulary", "vocabulary")):
         written = run.table("captions", "captions")
-        if written["clip_id"][written["text"] != ""].isin(training).any():
-            captions = written.loc[written["clip_id"].isin(clips["clip_id"]), NO_CAPTIONS.columns]
+        written = written[written["clip_id"].isin(clips["clip_id"])]
+        has_text = written["text"] != ""
+        english = written["english"][has_text & written["clip_id"].isin(training)]
+        if len(english):
+            # Only English is learned, unless most training captions are in another language.
+            learned = has_text & written["english"] if english.mean() > 0.5 else has_text
+            captions = written.assign(learned=learned)[NO_CAPTIONS.columns]
     if spec.captions and captions.empty:
         clips = clips[:0]
 

@@ -50,7 +50,7 @@ def _pretraining(run: Run, job: str) -> str | None:
 
 class Train(JobStage):
     name = "train"
-    version = 2
+    version = 3
     unit = "model"
     reads = ("features", "balance", "vocabulary")
     uses = ("train.models", "train.model", *(f"train.{name}" for name in asdict(Recipe())))

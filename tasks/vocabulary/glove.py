@@ -1,10 +1,12 @@
 """Word vectors in GloVe's text format."""
 
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from statistics import mode
 from typing import IO
 
 import numpy as np
@@ -20,6 +22,8 @@ GLOVE_6B = HubFile(
     "vocabulary.vectors",
 )
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+FIRST_LINES = 20
+_NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 @contextmanager
@@ -39,13 +43,17 @@ def _lines(vectors: str | Path) -> Iterator[Iterator[bytes]]:
             yield body(member)
 
 
+def _numbers_after_token(line: bytes) -> int:
+    _, *fields = re.split(rb"\s+", line.rstrip())
+    return sum(1 for _ in takewhile(_NUMBER.fullmatch, reversed(fields)))
+
+
 def width(vectors: str | Path) -> int:
     """Return the vectors' length, after a look at the first lines to see that they are vectors."""
     with _lines(vectors) as lines:
-        try:
-            (length,) = {len(np.array(line.split()[1:], np.float32)) for line in islice(lines, 5)}
-        except ValueError:
-            length = 0
+        counts = [_numbers_after_token(line) for line in islice(lines, FIRST_LINES)]
+    # A token may hold spaces and end in a number, as "route 66" does. So a line can seem longer.
+    length = mode(counts) if counts and min(counts) == mode(counts) else 0
     if not length:
         raise InputError(
             f"vocabulary.vectors: {vectors} is not in GloVe's text format, where each line holds "
@@ -66,7 +74,8 @@ def load(
     with _lines(vectors) as lines:
         for line in lines:
             # Some larger GloVe files have entries such as "at home", which are not the word "at".
-            if (word := line.split(None, 1)[0]) in wanted and len(line.split()) <= length + 1:
+            word = b"" if line[:1].isspace() else line.split(None, 1)[0]
+            if word in wanted and len(line.split()) <= length + 1:
                 kept.setdefault(word, b" ".join(line.split()) + b"\n")
     if short := [word for word, line in kept.items() if line.count(b" ") < length]:
         raise InputError(f"vocabulary.vectors: the vector of {short[0].decode()!r} is cut short.")

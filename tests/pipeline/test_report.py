@@ -49,7 +49,7 @@ def test_users_text_stays_text_and_secrets_stay_out(built):
 def test_report_and_summary_name_what_lies_on_both_sides(built):
     built.video("c8").write_bytes(built.video("c0").read_bytes())
     (note,) = built.run().notes
-    assert re.match(r"1 of 2 test clips are identical to a training .*\(c8", note)
+    assert re.match(r"Left 1 clip out of training for being identical to .*: c0 is c8", note)
     assert note in Page(built.workspace / "report.html").text
 
 

@@ -92,3 +92,17 @@ def test_vectors_load_with_or_without_a_header(tmp_path, start):
     path.write_text(f"{start}café 1 2 \r\nthe 3 4\r\n\r\nbox 5 6", encoding="utf-8")
     found = glove.load(path, {"café", "box", "absent"}, tmp_path)
     assert {word: list(vector) for word, vector in found.items()} == {"café": [1, 2], "box": [5, 6]}
+
+
+@pytest.mark.parametrize("token", [". . .", "at home", "route 66", ""])
+def test_a_token_with_spaces_may_come_first(tmp_path, token):
+    path = tmp_path / "vectors.txt"
+    path.write_text(f"{token} 9 8e-1\nat 1 2\nroute 3 4\n9 5 6\n")
+    found = glove.load(path, {"at", "route", "9"}, tmp_path)
+    assert {word: vector[0] for word, vector in found.items()} == {"at": 1, "route": 3, "9": 5}
+
+
+def test_the_users_setting_for_all_models_wins_over_a_presets_for_one(tmp_path):
+    write(tmp_path, CLIPS | {"preset": "best"})
+    assert load(tmp_path).train.chosen("gated")["members"] == 3
+    assert load(tmp_path, {"train.members": 1}).train.chosen("gated")["members"] == 1

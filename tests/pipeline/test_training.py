@@ -13,9 +13,12 @@ from clipmill.storage.bundles import Bundles
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
 from clipmill.tasks import progress
+from clipmill.tasks.planner import plan_step
+from clipmill.tasks.request import Request
+from clipmill.tasks.run import Run
 from clipmill.tasks.train import loop
 from clipmill.tasks.train.batches import Batches
-from clipmill.tasks.train.examples import Examples
+from clipmill.tasks.train.examples import Examples, examples_for
 from clipmill.tasks.train.recipe import Recipe
 from support.project import COLOURS, WORDS
 
@@ -200,3 +203,28 @@ def test_epochs_draw_the_captions_that_agree():
     torch.manual_seed(0)
     (batch,) = batches.shuffled()
     assert set(map(words.decode, batch.targets.tolist())) == set(texts) - {"blue is"}
+
+
+def test_training_captions_alone_decide_whether_only_english_is_learned(built):
+    def speak_spanish(clips):
+        captions = built.read("captions")
+        spanish = "una caja se mueve por la pantalla y el hombre habla"
+        captions.loc[captions["clip_id"].isin(clips), "caption"] = spanish
+        built.write("captions", captions)
+        built.run("train")
+        return examples_for(planned_run(built), "s2vt")
+
+    # Spanish is a third of the training captions, and half of all that training reads.
+    examples = speak_spanish(["c0", "c1", "c6", "c7"])
+    for splits in ["train"], ["validate"], ["train", "validate"]:
+        assert not examples.within(splits).lessons()["text"].str.contains("caja").any()
+    examples = speak_spanish(["c2", "c3"])
+    assert examples.within(["validate"]).lessons()["text"].str.contains("caja").sum() == 4
+
+
+def planned_run(project):
+    request = Request(project.workspace, ["train"])
+    run = Run(request)
+    for stage in request.stages:
+        plan_step(stage, run, request)
+    return run
