@@ -1,16 +1,17 @@
 """Turn a decoded frame or an image file into an upright RGB square."""
 
 import math
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from clipmill.tasks.errors import ClipError
-from clipmill.tasks.frames import limits
+from clipmill.tasks.frames import colours, limits
 
 # Named, because Pillow hands some other formats to outside programs.
 _IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF")
@@ -24,12 +25,21 @@ _SCALING = (
 
 
 def from_frame(frame: VideoFrame, size: int, scaler: VideoReformatter) -> NDArray[np.uint8]:
-    """The frame as [size, size, 3], converted by its own colour matrix and range."""
-    # A picture that shrinks gives the same pixels as planes, and more than twice as fast.
-    layout = "gbrp" if frame.height > 1.05 * size else "rgb24"
-    rgb = scaler.reformat(frame, size, size, layout, interpolation=_SCALING, threads=1)
-    pixels = np.asarray(rgb.to_ndarray(), np.uint8)
-    matrix = rgb.side_data.get("DISPLAYMATRIX")
+    """The frame as [size, size, 3], converted by its own colour tags."""
+    resize = partial(scaler.reformat, frame, size, size, interpolation=_SCALING, threads=1)
+    if not colours.need_conversion(frame):
+        # A picture that shrinks gives the same pixels as planes, and more than twice as fast.
+        small = resize("gbrp" if frame.height > 1.05 * size else "rgb24")
+        pixels = np.asarray(small.to_ndarray(), np.uint8)
+    else:
+        if colours.has_own_matrix(frame):
+            # With one matrix named on both sides, swscale resizes the planes without mixing them.
+            same = Colorspace.ITU709
+            small = resize("yuv444p16le", same, same, dst_color_range=ColorRange.MPEG)
+        else:
+            small = resize("gbrp16le")
+        pixels = colours.to_sdr(np.asarray(small.to_ndarray(), np.uint16), frame)
+    matrix = small.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return pixels
     # The matrix rather than `frame.rotation`, which takes a mirror image for a half turn.

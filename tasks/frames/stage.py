@@ -27,6 +27,7 @@ class Video(NamedTuple):
 
 class Frames(ClipStage[Video]):
     name = "frames"
+    version = 2
     subject = "video"
     reads = ("download",)
     uses = ("frames",)
