@@ -1,6 +1,7 @@
 """Copy the packets of a window into a small file of their own, without re-encoding them."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import av
 import numpy as np
 
 from clipmill.tasks.errors import ClipError
+from clipmill.tasks.frames.decoding import true_keyframe
 from clipmill.tasks.frames.sampling import sample_video
 from clipmill.tasks.frames.timeline import Timeline, scan
 from clipmill.tasks.frames.video import Video
@@ -20,6 +22,7 @@ def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | N
     """Write the window to `path` and return its times there; None if no cut is faithful."""
     for muxer in _MUXERS.get(video.format, ()):
         try:
+            timeline = _from_true_keyframe(video, timeline)
             _copy_packets(video, timeline, path, muxer)
             with path.open("rb") as file, closing(Video(file)) as copy:
                 shift = video.seconds(timeline.entries[0].tick) - copy.seconds(copy.first_keyframe)
@@ -29,6 +32,17 @@ def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | N
         except av.FFmpegError, ValueError, ClipError:
             continue
     return None
+
+
+def _from_true_keyframe(video: Video, timeline: Timeline) -> Timeline:
+    """The same window, with its entries reaching back to a keyframe that the decoder confirms."""
+    key = true_keyframe(video, timeline.on_screen(video.tick_at(timeline.start)))
+    if key == timeline.entries[0].tick:
+        return timeline
+    # A seek to the keyframe itself could land on a false one that is stored just after it.
+    wider = scan(video, max(0.0, video.seconds(key) - 1), timeline.end)
+    entries = wider.entries[[entry.tick for entry in wider.entries].index(key) :]
+    return replace(wider, start=timeline.start, entries=entries, packets=[])
 
 
 def _copy_packets(video: Video, timeline: Timeline, path: Path, muxer: str) -> None:
@@ -52,6 +66,8 @@ def _copy_packets(video: Video, timeline: Timeline, path: Path, muxer: str) -> N
 
 def _same(video: Video, timeline: Timeline, copy: Video, copied: Timeline) -> bool:
     """Whether pictures change at the same moments, and have the same colours and rotation."""
+    if copy.timed != video.timed:
+        return False
     ours, theirs = _changes(video, timeline), _changes(copy, copied)
     if len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=0, atol=1e-7):
         return False

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
 
 import av
 
@@ -14,10 +13,6 @@ HEAD_BYTES = 512
 WEB_PAGE = "the file is a web page, not a video"
 CUT_OFF = "the file is cut off (truncated), as by an interrupted download or copy"
 
-_MAX_BOXES = 8
-_MAX_OFFSET = 2**43  # a damaged length can be more than a file system can seek to
-_MATROSKA = b"\x1a\x45\xdf\xa3"
-_SEGMENT = b"\x18\x53\x80\x67"
 _CAUSES = {
     rb"\Z": "the file is empty",
     rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)": WEB_PAGE,
@@ -63,31 +58,3 @@ def why_unreadable(head: bytes, is_short: bool) -> str:
     if is_short:
         return CUT_OFF
     return "the file is not a video or image in a supported format"
-
-
-def promised_size(file: BinaryIO, head: bytes) -> int:
-    """The least length in bytes that an MP4, AVI or Matroska header promises, or else 0."""
-    if head[4:8] == b"ftyp":
-        return _end_of_boxes(file)
-    if head.startswith(b"RIFF"):
-        length = int.from_bytes(head[4:8], "little")
-        return 0 if length == 0xFFFFFFFF else length
-    if head.startswith(_MATROSKA) and (field := head.partition(_SEGMENT)[2]):
-        width = max(1, 9 - field[0].bit_length())
-        unknown = (1 << 7 * width) - 1  # what a live recording writes
-        length = int.from_bytes(field[:width]) & unknown
-        return 0 if length == unknown else len(head) - len(field) + width + length
-    return 0
-
-
-def _end_of_boxes(file: BinaryIO) -> int:
-    """Stops at the first box of another kind: a fragment, or a camera's own trailer."""
-    end = 0
-    for _ in range(_MAX_BOXES):
-        file.seek(min(end, _MAX_OFFSET))
-        box = file.read(16)
-        if box[4:8] not in (b"ftyp", b"free", b"wide", b"mdat", b"moov"):
-            break
-        length = int.from_bytes(box[:4])
-        end += int.from_bytes(box[8:]) if length == 1 else length
-    return end

@@ -47,20 +47,21 @@ def sample(path: Path, start: float | None, end: float | None, *, count: int, si
 
 def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> Sample:
     step = (timeline.end - timeline.start) / count
-    times = [timeline.start + (i + 0.5) * step for i in range(count)]
-    ticks = [timeline.on_screen(video.tick_at(time)) for time in times]
+    moments = [video.tick_at(timeline.start + (i + 0.5) * step) for i in range(count)]
+    ticks = [timeline.on_screen(moment) for moment in moments]
     scaler, pixels = VideoReformatter(), np.empty((count, size, size, 3), np.uint8)
-    appeared: dict[int, int] = {}
-
-    def keep(tick: int, since: int, frame: av.VideoFrame) -> None:
-        showing = slice(bisect_left(ticks, tick), bisect_right(ticks, tick))
-        pixels[showing], appeared[tick] = pictures.from_frame(frame, size, scaler), since
+    appeared: dict[int, int] = {}  # the tick of each sample that is done
 
     if video.timed:
         with suppress(av.FFmpegError):  # what it misses is decoded again, with no short cuts
             for tick, frame in decode_quickly(video, timeline, set(ticks)):
-                keep(tick, tick, frame)
-    missing = sorted(set(ticks) - set(appeared))
-    for tick, (since, frame) in zip(missing, decode_fully(video, missing), strict=True):
-        keep(tick, since, frame)
-    return Sample(pixels, np.array([video.seconds(appeared[tick]) for tick in ticks]))
+                first, end = bisect_left(ticks, tick), bisect_right(ticks, tick)
+                pixels[first:end] = pictures.from_frame(frame, size, scaler)
+                appeared |= dict.fromkeys(range(first, end), tick)
+    # These go by the moment, since a timeline that starts at a false keyframe can lack a picture.
+    missing = {i: max(moments[i], ticks[i]) for i in range(count) if i not in appeared}
+    for i, (tick, frame) in zip(missing, decode_fully(video, [*missing.values()]), strict=True):
+        is_repeat = appeared.get(i - 1) == tick
+        pixels[i] = pixels[i - 1] if is_repeat else pictures.from_frame(frame, size, scaler)
+        appeared[i] = tick
+    return Sample(pixels, np.array([video.seconds(appeared[i]) for i in range(count)]))

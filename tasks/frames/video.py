@@ -2,9 +2,10 @@
 
 import io
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from itertools import chain, dropwhile, islice
 from typing import BinaryIO
 
@@ -13,12 +14,9 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from clipmill.tasks.errors import ClipError
-from clipmill.tasks.frames import diagnosis, limits
-
-type Packet = av.Packet[av.VideoStream]
-
-MAX_REORDER = 16
-"""No codec shows a picture more than this many places from where it is stored."""
+from clipmill.tasks.frames import diagnosis, limits, timestamps, truncation
+from clipmill.tasks.frames.palettes import Palettes
+from clipmill.tasks.frames.timestamps import MAX_REORDER, Packet
 
 _DECODER_OPTIONS = {"max_pixels": str(limits.MAX_VIDEO_PIXELS)}
 # Only self-contained formats and no protocol, so a file cannot name another file or a URL.
@@ -40,17 +38,25 @@ class Video:
         self._head = file.read(diagnosis.HEAD_BYTES)
         if reason := diagnosis.known_non_video(self._head):
             raise ClipError(reason)
-        self._is_short = self._size < diagnosis.promised_size(file, self._head)
+        self._is_short = self._size < truncation.promised_size(file, self._head)
         self._deadline = time.thread_time() + limits.MAX_CPU_SECONDS
         self._open()
         self.format = self._container.format.name.split(",")[0]
         base = self.stream.time_base or Fraction(1)
         self.time_base = Fraction(base.numerator, base.denominator)
         self.timed = self.format != "avi"
-        """Whether packets say when they are shown. AVI holds only their order in the file."""
-        opening = list(islice(self._demux(), 2 * MAX_REORDER))
-        if not opening:
-            raise ClipError("the video has no pictures: it is empty, cut off or damaged")
+        """Whether packets say when they are shown. If not, their ticks rise in stored order."""
+        self.delay = 0
+        """The ticks taken off late timestamps. The last picture stays that much longer."""
+        self._repairs: list[Callable[[Iterator[Packet]], Iterator[Packet]]] = []
+        self._torn_by_seek = 0
+        opening = self._opening()
+        if opening[0].has_sidedata("palette"):
+            opening = self._keep_palettes(opening)
+        if self.timed and any(packet.pts is None and packet.dts is None for packet in opening):
+            opening = self._fill_in_timestamps()
+        elif self.timed and timestamps.are_misplaced(opening, self.stream.codec_context):
+            opening = self._sort_timestamps(opening)
         self.first_keyframe = self.tick(opening[0])
         self.origin = self._find_origin(opening)
         """The tick of the first displayed picture."""
@@ -61,8 +67,17 @@ class Video:
     def tick(self, packet: Packet) -> int:
         tick = packet.pts if self.timed and packet.pts is not None else packet.dts
         if tick is None:
-            raise ClipError("the video has no timestamps; put it in an MP4 container")
+            raise timestamps.Missing
         return tick
+
+    def do_without_timestamps(self) -> None:
+        """Count pictures from now on, since packets with no timestamp turned up after the start."""
+        self.origin = self.first_keyframe = self.tick(self._fill_in_timestamps()[0])
+
+    def picture_ticks(self) -> Fraction:
+        """How long a picture usually lasts."""
+        rate = self.stream.guessed_rate or Fraction(25)
+        return Fraction(rate.denominator, rate.numerator) / self.time_base
 
     def seconds(self, tick: int) -> float:
         return float((tick - self.origin) * self.time_base)
@@ -80,15 +95,13 @@ class Video:
         for back in (0, 1, 4, 16, 64, 256, 1024):
             with suppress(av.FFmpegError):
                 self._container.seek(tick - back * second, stream=self.stream)
-                packets = self._demux()
+                packets = self._demux(skip=self._torn_by_seek)
                 key = next(packets, None)
                 if key is not None and self.tick(key) <= tick:
                     return chain([key], packets)
             if tick - back * second < self.first_keyframe:
                 break
-        self.close()
-        self._open()
-        return self._demux()
+        return self._rewind()
 
     def packets_from_keyframe(self, tick: int) -> Iterator[Packet]:
         return dropwhile(lambda p: not (p.is_keyframe and self.tick(p) == tick), self.packets(tick))
@@ -120,6 +133,10 @@ class Video:
             return last.pos + last.size > self._size
         return self._is_short
 
+    def promised_seconds(self) -> float | None:
+        """How long a cut-off file that has no index was meant to last, if it shows the cut."""
+        return truncation.promised_seconds(self._file, self._head)
+
     def _open(self) -> None:
         self._file.seek(0)
         try:
@@ -139,9 +156,45 @@ class Video:
         decoder.options = dict(_DECODER_OPTIONS)
         decoder.thread_count = 1  # clips are decoded side by side, which costs less
 
-    def _demux(self) -> Iterator[Packet]:
-        packets = (packet for packet in self._container.demux(self.stream) if packet.size)
+    def _demux(self, skip: int = 0) -> Iterator[Packet]:
+        stored = (packet for packet in self._container.demux(self.stream) if packet.size)
+        packets: Iterator[Packet] = islice(stored, skip, None)
+        for repair in self._repairs:
+            packets = repair(packets)
         return dropwhile(lambda packet: not packet.is_keyframe, packets)
+
+    def _rewind(self) -> Iterator[Packet]:
+        self.close()
+        self._open()
+        return self._demux()
+
+    def _opening(self, rewind: bool = False) -> list[Packet]:
+        opening = list(islice(self._rewind() if rewind else self._demux(), 2 * MAX_REORDER))
+        if not opening:
+            raise ClipError("the video has no pictures: it is empty, cut off or damaged")
+        return opening
+
+    def _keep_palettes(self, opening: list[Packet]) -> list[Packet]:
+        # MOV and Matroska have one palette, in the header. AVI can change it at any picture.
+        fixed = self.format in ("mov", "matroska")
+        self._repairs.append(Palettes(opening if fixed else self._rewind()).attach)
+        return self._opening(rewind=True)
+
+    def _fill_in_timestamps(self) -> list[Packet]:
+        self.timed = False
+        # A seek lands on the tail of a picture, which comes with the next picture's timestamp.
+        self._torn_by_seek = 1
+        duration = round(self.picture_ticks())
+        self._repairs.append(partial(timestamps.filled_in, usual_duration=duration))
+        return self._opening(rewind=True)
+
+    def _sort_timestamps(self, opening: list[Packet]) -> list[Packet]:
+        first = min(map(self.tick, opening))
+        self.timed = False
+        if self.stream.codec_context.name == "mpeg4":
+            self.delay = timestamps.encoder_delay(opening)
+        self._repairs.append(partial(timestamps.in_order, first=first, delay=self.delay))
+        return self._opening(rewind=True)
 
     def _find_origin(self, opening: list[Packet]) -> int:
         if self.timed and any(self.tick(packet) < self.first_keyframe for packet in opening):
