@@ -5,8 +5,9 @@ import pytest
 from PIL import Image
 
 from clipmill.tasks.frames.sampling import sample
+from support.misread import MISREAD
 from support.servers import Fault
-from support.videos import AWKWARD, write_long
+from support.videos import AWKWARD, read_indices, write_long
 
 DASH = {"movflags": "dash+global_sidx+frag_keyframe"}
 
@@ -19,13 +20,24 @@ def assert_same(fetched, source, window):
 @pytest.mark.parametrize("video", AWKWARD, ids=lambda video: video.name)
 def test_awkward_windows_are_the_same_over_http(get, server, video):
     source = video.write(server.folder)
-    windows = [(0, 0.5), (1.84, 1.92), (2.77, 99), (None, None)]
+    windows = [(0, 0.5), (1.84, 1.92), (2.77, 4.5), (None, None)]
     results = get(server.url(video.name), windows)
     for fetched, window in zip(results, windows, strict=True):
         assert_same(fetched, source, window)
     is_cut = results[1].path.read_bytes() != source.read_bytes()
     assert is_cut == (source.suffix not in (".avi", ".gif", ".mpg"))
     assert results[-1].path.read_bytes() == source.read_bytes()
+
+
+@pytest.mark.parametrize("video", MISREAD, ids=lambda video: video.name)
+def test_a_cut_keeps_its_colours_and_starts_at_a_true_keyframe(get, server, video):
+    source = video.write(server.folder)
+    windows = [(1.27, 2.1), (2.77, 3.4)]
+    for fetched, window in zip(get(server.url(video.name), windows), windows, strict=True):
+        got = sample(*fetched, count=15, size=48)
+        assert read_indices(got.pixels) == video.on_screen(*window, 15)
+        is_cut = fetched.path.read_bytes() != source.read_bytes()
+        assert is_cut == (source.suffix not in (".avi", ".mpg", ".vob"))
 
 
 @pytest.mark.parametrize(
@@ -62,8 +74,9 @@ def test_a_server_without_ranges_is_asked_once(get, server, lengths):
 
 
 def test_a_window_past_the_end_fails_alone_and_leaves_no_file(get, server, scratch):
-    late, good = get(server.url("a.mp4"), [(6, 9), (1, 2)])
+    late, long, good = get(server.url("a.mp4"), [(6, 9), (3.9, 40), (1, 2)])
     assert "past the end" in late.reason and late.permanent
+    assert "most of the clip is missing" in long.reason and long.permanent
     assert list(scratch.iterdir()) == [good.path]
     assert good.path.suffix == ".mp4"
 

@@ -27,9 +27,13 @@ def refusal(path, start=None, end=None):
     return caught.value
 
 
-def halve(path):
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+def keep_share(path, share):
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     return path
+
+
+def halve(path):
+    return keep_share(path, 2 / 3)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +76,58 @@ def test_a_window_in_the_intact_part_of_a_cut_off_video_is_sampled(tmp_path):
     video = Numbered("a.mp4", steady(200), muxer={"movflags": "faststart"})
     got = sample(halve(video.write(tmp_path)), 0, 1, count=5, size=48)
     assert read_indices(got.pixels) == video.on_screen(0, 1, 5)
+
+
+GIF = Numbered("a.gif", codec="gif", pix_fmt="pal8")
+
+
+@pytest.mark.parametrize(
+    "video", [Numbered("a.flv"), Numbered("b.flv", codec="flv"), GIF], ids=lambda video: video.name
+)
+def test_a_file_with_no_index_that_shows_its_cut(tmp_path, video):
+    path = keep_share(video.write(tmp_path), 0.35)
+    assert "the file is cut off" in refusal(path).reason
+    assert "the file is cut off" in refusal(path, 3, 4).reason
+    assert sample(path, 0, 0.4, count=2, size=48).seconds.tolist() == [0.08, 0.28]
+
+
+def test_an_flv_file_that_ends_between_two_tags(tmp_path):
+    path = Numbered("a.flv").write(tmp_path)
+    with av.open(path) as container:
+        position = list(container.demux())[24].pos
+    path.write_bytes(path.read_bytes()[:position])
+    assert "the file is cut off" in refusal(path).reason
+
+
+def test_a_cut_off_transport_stream_is_known_by_its_window(tmp_path):
+    path = keep_share(Numbered("a.ts").write(tmp_path), 0.3)
+    assert "most of the clip is missing" in refusal(path, 0, 4).reason
+
+
+@pytest.mark.parametrize(
+    ("video", "share"),
+    [
+        (Numbered("nearly_whole.flv"), 0.9),
+        (Numbered("live.flv", muxer={"flvflags": "no_duration_filesize"}), 0.4),
+        (Numbered("long_sound.flv", codec="flv", options={"qmax": "2"}, audio=(0, 12)), 1),
+        (Numbered("live.ts"), 0.4),
+        (GIF, 0.99999),  # which lacks only its closing byte
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_a_file_that_is_not_known_to_lack_most_of_itself_is_sampled(tmp_path, video, share):
+    got = sample(keep_share(video.write(tmp_path), share), None, None, count=3, size=48)
+    assert read_indices(got.pixels) == [round(25 * time) for time in got.seconds]
+
+
+def test_a_window_may_overshoot_by_half_its_length_or_by_a_second(tmp_path):
+    video = Numbered("a.mp4")
+    path = video.write(tmp_path)
+    for window in [(0, 7.9), (3.8, 5)]:
+        got = sample(path, *window, count=5, size=48)
+        assert read_indices(got.pixels) == video.on_screen(*window, 5)
+    for window in [(0, 8.1), (3.9, 40)]:
+        assert "most of the clip is missing" in refusal(path, *window).reason
 
 
 def test_a_cut_off_image(tmp_path):

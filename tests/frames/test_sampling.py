@@ -29,15 +29,15 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("video", AWKWARD, ids=lambda video: video.name)
 def test_awkward_video_gives_the_pictures_on_screen(folder, video):
-    for window in [(None, None), (0.9, 0.97), (2.77, 3.4), (1.44, 99)]:
+    for window in [(None, None), (0.9, 0.97), (2.77, 3.4), (1.44, 5.5)]:
         got = sample(folder / video.name, *window, count=15, size=48)
         assert read_indices(got.pixels) == video.on_screen(*window, 15)
 
 
 @settings(max_examples=80, deadline=None, derandomize=True, database=None)
-@given(st.sampled_from(AWKWARD), st.integers(0, 340), st.integers(1, 500), st.integers(1, 20))
+@given(st.sampled_from(AWKWARD), st.integers(0, 340), st.integers(1, 450), st.integers(1, 20))
 def test_any_window_follows_the_rule(folder, video, start, length, count):
-    window = start / 100, (start + length) / 100
+    window = start / 100, min(start + length, 450) / 100
     got = sample(folder / video.name, *window, count=count, size=48)
     assert read_indices(got.pixels) == video.on_screen(*window, count)
 

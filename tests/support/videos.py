@@ -130,8 +130,11 @@ class Numbered:
             path.write_bytes(data[:trak] + data[udta:] + data[trak:udta])
         return path
 
+    def _tick(self) -> Fraction:
+        return self.holds[0] if len(set(self.holds)) == 1 else Fraction(1, 1000)
+
     def _encode(self, coder: Any, indices: range, size: tuple[int, int]) -> Iterator[Any]:
-        tick = self.holds[0] if len(set(self.holds)) == 1 else Fraction(1, 1000)
+        tick = self._tick()
         begin = self.first_second - sum(self.holds[: self.cut_at])
         times = [round(time / tick) for time in accumulate(self.holds, initial=begin)]
         coder.width, coder.height = size
@@ -160,22 +163,27 @@ class Numbered:
         y = kr * r + (1 - kr - kb) * g + kb * b
         black, luma, chroma = (0, 255, 255) if self.full_range else (16, 219, 224)
         u, v = (b - y) / (2 - 2 * kb), (r - y) / (2 - 2 * kr)
-        layers = [black + luma * y, 128 + chroma * u, 128 + chroma * v]
-        scale, dtype = (4, "<u2") if self.pix_fmt.endswith("10le") else (1, "u1")
-        frame = av.VideoFrame(*size, self.pix_fmt)
-        planes = list(frame.planes)
-        if self.pix_fmt == "pal8":
-            colours, numbers = np.unique(rgb.reshape(-1, 3), axis=0, return_inverse=True)
-            palette = np.full((256, 4), 255, np.uint8)
-            palette[: len(colours), 2::-1] = colours
-            planes.pop().update(palette.tobytes())
-            layers = [numbers.reshape(_GRID, _GRID)]
-        for plane, layer in zip(planes, layers, strict=True):
-            stride = plane.line_size // np.dtype(dtype).itemsize
-            rows = np.arange(plane.height) * _GRID // plane.height
-            columns = np.minimum(np.arange(stride) * _GRID // plane.width, _GRID - 1)
-            plane.update(np.rint(layer[rows][:, columns] * scale).astype(dtype).tobytes())
+        if self.pix_fmt != "pal8":
+            return paint([black + luma * y, 128 + chroma * u, 128 + chroma * v], size, self.pix_fmt)
+        colours, numbers = np.unique(rgb.reshape(-1, 3), axis=0, return_inverse=True)
+        palette = np.full((256, 4), 255, np.uint8)
+        palette[: len(colours), 2::-1] = colours
+        frame = paint([numbers.reshape(_GRID, _GRID)], size, self.pix_fmt)
+        frame.planes[1].update(palette.tobytes())
         return frame
+
+
+def paint(layers: Sequence[Any], size: tuple[int, int], pix_fmt: str) -> av.VideoFrame:
+    """A frame whose first planes are these 6 x 6 layers of 8-bit levels, enlarged."""
+    frame = av.VideoFrame(*size, pix_fmt)
+    scale = 1 << frame.format.components[0].bits - 8
+    dtype = "<u2" if scale > 1 else "u1"
+    for plane, layer in zip(frame.planes, layers, strict=False):
+        stride = plane.line_size // np.dtype(dtype).itemsize
+        rows = np.arange(plane.height) * _GRID // plane.height
+        columns = np.minimum(np.arange(stride) * _GRID // plane.width, _GRID - 1)
+        plane.update(np.rint(layer[rows][:, columns] * scale).astype(dtype).tobytes())
+    return frame
 
 
 def silence(out: Any, start: float, end: float) -> list[Any]:
