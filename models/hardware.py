@@ -24,4 +24,5 @@ def _processor_has(kind: str, *capabilities: str) -> bool:
     without_vnni = ("sse41", "avx", "avx2", "avx512_core")
     without_bf16 = (*without_vnni, "avx2_vnni", "avx2_vnni_2", "avx512_core_vnni")
     allowed = limit not in (without_vnni if kind == "vnni" else without_bf16)
-    return allowed and any(map(torch.cpu.get_capabilities().get, capabilities))
+    present = any(map(torch.cpu.get_capabilities().get, capabilities))
+    return allowed and present and torch.backends.mkldnn.is_available()

@@ -12,12 +12,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
+from clipmill.models.packed import ZERO
+
 STEP, SIDE, LANES = 4, 6, 64  # a tile gives STEP pixels a side, and reads SIDE
 POINTS, ROW = SIDE * SIDE, SIDE * LANES
 MAX_CHANNELS = 512
 # The points are 0, ±A, ±B and infinity. The usual 1 and 2 give twice the rounding error.
 A, B = np.float32(0.7), np.float32(1.5)
-ZERO = 128  # as a byte
 Floats = NDArray[np.float32]
 Operands = NDArray[Any]  # float32, bytes, or bfloat16 seen as uint16, for numpy has no such type
 compiled = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")

@@ -42,7 +42,7 @@ class Vgg16(Backbone):
         )
         self.normalise = Normalise((SIZE, SIZE), MEAN, DEVIATION, "bilinear")
         # The stem stays in float32: 16 bits would lose the detail of a low-contrast picture.
-        self._by_tiles = device.type == "cpu" and torch.backends.mkldnn.is_available()
+        self._by_tiles = device.type == "cpu"
         if self._by_tiles:
             from clipmill.models.backbones.winograd import Winograd
 

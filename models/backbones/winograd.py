@@ -1,7 +1,8 @@
 """3x3 convolutions on a CPU, with a quarter of the multiplications (Lavin and Gray, 2016).
 
 A picture is cut into overlapping tiles, and `tiles` turns each into 36 points. There a convolution
-is one matrix product for each point, which oneDNN runs as a grouped 1x1 convolution.
+is one matrix product for each point. In bfloat16 and in bytes, oneDNN runs them as a grouped 1x1
+convolution. In float32 that is up to twenty times too slow on AVX2, so `panels` runs them.
 """
 
 import numpy as np
@@ -13,13 +14,13 @@ from clipmill.models.backbones.tiles import (
     MAX_CHANNELS,
     POINTS,
     STEP,
-    ZERO,
     A,
     B,
     from_tiles,
     to_tiles,
 )
-from clipmill.models.packed import packed_bytes, packed_convolution
+from clipmill.models.packed import Product, packed_bytes, packed_convolution
+from clipmill.models.panels import panel_products
 
 # Few stay in a core's cache. With a third as many, oneDNN packs the weights again at each call.
 CHUNK_TILES = 196
@@ -38,6 +39,16 @@ def _array(tensor: Tensor) -> np.ndarray:
     return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
+def _by_points(convolve: Product) -> Product:
+    """Make a grouped convolution take and give [tiles, POINTS, channels]."""
+
+    def multiply(tiles: Tensor) -> Tensor:
+        products = convolve(tiles.view(1, len(tiles), 1, -1).permute(0, 3, 1, 2))
+        return products.permute(0, 2, 3, 1).contiguous().view(len(tiles), POINTS, -1)
+
+    return multiply
+
+
 class Winograd(nn.Module):
     """A convolution with its ReLU, and with `pool` = 2 its max-pooling.
 
@@ -52,9 +63,11 @@ class Winograd(nn.Module):
         self._dtype, self._factors = dtype, torch.uint8 if quantised else dtype
         weight = _transformed(layer.weight)
         if quantised:
-            self._multiply = packed_bytes(weight, POINTS, ZERO, dtype)
+            self._multiply = _by_points(packed_bytes(weight, POINTS, dtype))
+        elif dtype == torch.float32:
+            self._multiply = panel_products(weight.view(POINTS, -1, layer.in_channels))
         else:
-            self._multiply = packed_convolution(weight.to(dtype), None, 16, POINTS)
+            self._multiply = _by_points(packed_convolution(weight.to(dtype), None, 16, POINTS))
 
     def forward(self, images: Tensor) -> Tensor:
         frames, _, size, _ = images.shape
@@ -68,7 +81,6 @@ class Winograd(nn.Module):
             tiles = torch.empty(count, POINTS, *source.shape[3:], dtype=self._factors)
             units = np.empty((count, POINTS), np.float32)
             to_tiles(source, first, _array(tiles), units)
-            products = self._multiply(tiles.view(1, count, 1, -1).permute(0, 3, 1, 2))
-            products = products.permute(0, 2, 3, 1).reshape(count, POINTS, -1, LANES)
+            products = self._multiply(tiles.flatten(2)).unflatten(2, (-1, LANES))
             from_tiles(_array(products), units, first, self._bias, self._pool, _array(target))
         return target.flatten(3).permute(0, 3, 1, 2)

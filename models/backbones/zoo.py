@@ -6,6 +6,8 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers import Mlp
+from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -28,7 +30,13 @@ class Timm(Backbone):
         self.to(options.device)
         if options.precision == "auto":
             self._narrow(fast_dtype(options.device, torch.float16), options.device)
-        pack_linears(self.model)
+        if options.device.type == "cpu" and self._dtype == torch.float32:
+            from clipmill.models.panels import panel_linear
+
+            pack_linears(self.model, panel_linear)
+            _skip_unread_tokens(self.model)
+        else:
+            pack_linears(self.model)
 
     def trunk(self, pixels: Tensor) -> Tensor:
         images = self.normalise(pixels)
@@ -87,6 +95,14 @@ def _load(options: Options) -> Any:
     if extra := [k for k in unused if k.startswith(tuple(lists)) and not k.startswith(heads)]:
         raise WeightsError(f"it has no {extra[0]}")
     return model
+
+
+def _skip_unread_tokens(model: Any) -> None:
+    """Where only the class token is read, give the last MLP no other: it is 5% of a ViT's work."""
+    if type(model) is VisionTransformer and model.global_pool == "token":
+        last = model.blocks[-1]
+        if type(last) is Block and type(last.mlp) is Mlp:
+            last.mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
 
 
 def _in_float32(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:

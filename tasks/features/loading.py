@@ -13,11 +13,13 @@ from torch import Tensor
 
 from clipmill.models.backbones.base import Options, WeightsError
 from clipmill.models.backbones.catalogue import backbone_spec
+from clipmill.models.hardware import has_fast_bytes
 from clipmill.storage.fingerprints import signature
 from clipmill.tasks.device import choose_device
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.sources import SETTING, Source
+from clipmill.tasks.progress import log
 
 _loading = threading.Lock()
 
@@ -32,6 +34,8 @@ def load_extractor(source: Source, device: str, batch_size: int) -> Extractor:
 def _load(
     source: Source, path: Path, _version: str, device: torch.device, batch_size: int
 ) -> Extractor:
+    if source.precision == "int8" and not (device.type == "cpu" and has_fast_bytes()):
+        log.warning('features.precision "int8" is computed as "auto": it needs a CPU with VNNI.')
     try:
         options = Options(source.name, read_weights(path), source.precision, source.size, device)
         network = resolve_name(backbone_spec(source.name).network)(options)
