@@ -11,6 +11,7 @@ class BackboneSpec:
     sparse: bool = False  # whether its activations are never negative and mostly zero
     precisions: tuple[str, ...] = ("auto", "float32")
     seconds: float = 0.02  # a guess at one frame on two cores, for a first plan
+    revision: str = "main"  # the commit of the `hub` repository that holds its weights
 
 
 BACKBONES = {
@@ -24,6 +25,7 @@ BACKBONES = {
         ),
         sparse=True,
         precisions=("auto", "float32", "int8"),
+        revision="b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     ),
 }
 _TIMM_SECONDS = {"large": 0.2, "huge": 0.4, "giant": 0.7}  # by a word in the name

@@ -37,13 +37,20 @@ def sources(settings: FeatureSettings, store: Store) -> list[Source]:
     """This loads no timm and asks no hub, so that planning stays quick."""
     found = []
     for number, name in enumerate(settings.backbone):
-        own = BACKBONES.get(name)
-        hub = own.hub if own else read_json(_pin_file(name, store))
-        weights: Path | HubFile | None = HubFile(hub[0], hub[1], hub[2], SETTING) if hub else None
-        if number < len(settings.weights):
-            weights = settings.weights[number]
-        found.append(Source(name, settings.precision, None if own else settings.size, weights))
+        local = number < len(settings.weights)
+        weights = settings.weights[number] if local else _hub_file(name, store)
+        size = None if name in BACKBONES else settings.size
+        found.append(Source(name, settings.precision, size, weights))
     return found
+
+
+def _hub_file(name: str, store: Store) -> HubFile | None:
+    if own := BACKBONES.get(name):
+        return HubFile(*own.hub, SETTING, own.revision) if own.hub else None
+    if pinned := read_json(_pin_file(name, store)):
+        repository, file, sha256, *revision = pinned  # A workspace's pin may name no commit.
+        return HubFile(repository, file, sha256, SETTING, *revision)
+    return None
 
 
 def pin(source: Source, store: Store) -> None:
@@ -56,8 +63,10 @@ def pin(source: Source, store: Store) -> None:
         return
     if config is None or not config.hf_hub_id:
         raise InputError(f"{source.name} has no weights to download. Name a file in {SETTING}.")
-    names = list(filter(None, (*TIMM_FILES, config.hf_hub_filename)))
-    write_json(_pin_file(source.name, store), find_file(config.hf_hub_id, names, SETTING)[:3])
+    names = list(dict.fromkeys(filter(None, (*TIMM_FILES, config.hf_hub_filename))))
+    file = find_file(config.hf_hub_id, names, SETTING)
+    pinned = file.repository, file.name, file.sha256, file.revision
+    write_json(_pin_file(source.name, store), pinned)
 
 
 def _pin_file(name: str, store: Store) -> Path:

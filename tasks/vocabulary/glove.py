@@ -20,6 +20,7 @@ GLOVE_6B = HubFile(
     "glove.6B.zip",
     "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
     "vocabulary.vectors",
+    "1db2080b2d94def6e5b0386a523102f9d8849e9d",
 )
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 FIRST_LINES = 20
