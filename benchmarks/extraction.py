@@ -38,33 +38,30 @@ def main(options, scratch: Path) -> None:
     clip_ids = {path: clip_id for clip_id, path in first.table("clips")[["clip_id", "path"]].values}
     clip_ids = [clip_ids[str(p.relative_to(options.folder))] for p in videos(options.folder)]
     tried = np.concatenate([first.frames(i) for i in clip_ids[: 1 if device.type == "cpu" else 16]])
-    plain = plain_vgg.PlainVgg(device)
-    size = plain_vgg.best_batch_size(plain, tried)
-
-    def simple_rate(size: int) -> float:
-        batches = [tried[first : first + size] for first in range(0, len(tried), size)]
-        return len(tried) / seconds(lambda: [plain(batch, size) for batch in batches], repeats=2)
-
-    simple = max(map(simple_rate, (1, 3, 5, 15)))
+    size = plain_vgg.best_batch_size(plain_vgg.PlainVgg(device), tried)
     baseline = python(plain_vgg.__file__, options.folder, scratch, size, device)
 
     total = len(clip_ids) * FRAMES
     distinct = sum(len({frame.tobytes() for frame in first.frames(i)}) for i in clip_ids)
     print(f"{len(clip_ids)} clips, {total} frames, {distinct} of them distinct within their clip")
-    print(f"baseline at batch size {size}: {baseline.seconds:.1f} s")
-    print(f"with one batch size for all layers, its network alone gives {simple:.1f} frames/s")
+    working = float(baseline.output)
+    print(
+        f"baseline at batch size {size}: {baseline}, {baseline.seconds - working:.1f} s of start-up"
+    )
     for precision, run in runs.items():
         stage = run.stages()["features"]["seconds"]
         start_up = run.seconds - sum(counts["seconds"] for counts in run.stages().values())
         # Repeated pictures cost clipmill nothing, which must not flatter it.
         ratio, rate = baseline.seconds / run.seconds * distinct / total, distinct / stage
         print(f"{precision}: {run}, {start_up:.1f} s of start-up; {ratio:.2f} times the baseline")
+        after = working / (run.seconds - start_up) * distinct / total
+        print(f"  after both have started: {after:.2f} times the baseline")
         print(
             f"  features stage: {rate:.1f} frames/s, {rate * OPERATIONS / 1e9:,.0f} GFLOP/s plain"
         )
         compare(Workspace(workspaces[precision]), clip_ids, scratch)
     if device.type == "cpu":
-        print(f"matrix products on {os.cpu_count()} cores, GFLOP/s: {product_rates()}")
+        print(f"oneDNN's matrix products on {os.cpu_count()} cores, GFLOP/s: {product_rates()}")
 
 
 def compare(workspace, clip_ids: list[str], folder: Path) -> None:
@@ -82,14 +79,13 @@ def compare(workspace, clip_ids: list[str], folder: Path) -> None:
 def product_rates() -> dict[str, int]:
     import torch
 
+    from clipmill.models.hardware import fast_dtype
     from clipmill.models.packed import packed_linear
 
     def rate(dtype: torch.dtype) -> int:
         matrix = torch.randn(2048, 2048).to(dtype)
         multiply = packed_linear(matrix, None)
         return round(2 * 2048**3 / seconds(lambda: multiply(matrix), repeats=9) / 1e9)
-
-    from clipmill.models.hardware import fast_dtype
 
     dtypes = torch.float32, fast_dtype(torch.device("cpu"), torch.float16)
     return {str(dtype): rate(dtype) for dtype in dtypes}

@@ -1,6 +1,7 @@
 """Eager float32 VGG16 as torchvision defines it: the baseline, and the reference for features.
 
 As a script, it is what a careful user would write: python plain_vgg.py FOLDER OUT BATCH_SIZE DEVICE
+It prints the seconds that it took after loading the network.
 """
 
 import sys
@@ -16,7 +17,7 @@ from torchvision.transforms.functional import normalize
 from clipmill.models.backbones.catalogue import BACKBONES
 from clipmill.tasks.hub import HubFile
 
-VGG16 = HubFile(*BACKBONES["vgg16"].hub, "features.weights")
+VGG16 = HubFile(*BACKBONES["vgg16"].hub, "features.weights", BACKBONES["vgg16"].revision)
 DENSE = {
     "classifier.0": "pre_logits.fc1",
     "classifier.3": "pre_logits.fc2",
@@ -67,4 +68,5 @@ if __name__ == "__main__":
 
     folder, out, size, device = sys.argv[1:]
     decoded = (sample(p, None, None, count=15, size=224).pixels for p in videos(Path(folder)))
-    PlainVgg(device).save(decoded, int(size), Path(out))
+    network = PlainVgg(device)
+    print(seconds(lambda: network.save(decoded, int(size), Path(out))))
