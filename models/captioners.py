@@ -63,10 +63,17 @@ class S2vt(Reader):
         # With zeros as the padding frame, the clip fades from memory as the caption goes on.
         padding = projected.mean(1, keepdim=True).expand(-1, MAX_LENGTH, -1)
         padded = torch.cat([projected, padding], dim=1)
-        steps = self.encoder(padded)[0] + padded
+        steps = self._read(padded) + padded
         context = self.context(steps).unbind(1)
         state = self.decoder.read(context[:count])[-1]  # the padding word is all zeros
         return Encoded(steps[:, :count], state, context[count:])
+
+    def _read(self, steps: Tensor) -> Tensor:
+        # Autocast runs cuDNN's LSTM in float16 even when asked for bfloat16, and without loss
+        # scaling its small gradients would vanish. So a GPU runs it in float32.
+        with torch.autocast("cuda", enabled=False):
+            read: Tensor = self.encoder(steps.float() if steps.is_cuda else steps)[0]
+        return read
 
     def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:
         state = self.decoder(context, self.embedding(words), *state)

@@ -81,7 +81,7 @@ class Captioner(Network):
     @torch.no_grad()
     def use_vectors(self, vectors: Tensor) -> None:
         """Start the embedding from [words, word_width]. Special words keep their random ones."""
-        self.embedding.weight[len(SPECIAL) :] = vectors / vectors.square().mean().sqrt()
+        self.embedding.weight[len(SPECIAL) :].copy_(vectors / vectors.square().mean().sqrt())
 
     @torch.no_grad()
     def use_frequencies(self, counts: Tensor) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -122,7 +122,7 @@ compiled = njit(nogil=True, cache=True, error_model="numpy")
 
 
 @inlined
-def _rows(address: int, stride: int, spare: int, count: int) -> tuple[int, ...]:
+def _rows(address: Any, stride: int, spare: Any, count: int) -> tuple[int, ...]:
     """Return the addresses of ROWS rows. Those beyond the first `count` are all at `spare`."""
     return (
         address,

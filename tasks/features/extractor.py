@@ -14,6 +14,7 @@ from torch import Tensor
 
 from clipmill.models.backbones.base import Backbone
 from clipmill.models.backbones.cores import on_each_core
+from clipmill.models.float32 import full_float32
 from clipmill.tasks import progress
 
 Pixels = NDArray[np.uint8]
@@ -61,13 +62,13 @@ class Extractor:
         copying = torch.cuda.Stream(self._device)
         with torch.cuda.stream(copying):
             pixels = pixels.to(self._device)
-        # TF32 is no float32, and the first convolution needs all its bits.
-        with _turn, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with _turn:
             layers = self._forward(pixels)
             copying.wait_stream(torch.cuda.current_stream(self._device))
         with torch.cuda.stream(copying):
             return {name: values.cpu() for name, values in layers.items()}
 
+    @full_float32()
     def _forward(self, pixels: Tensor) -> dict[str, Tensor]:
         while True:
             try:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from clipmill.models.backbones.base import Options, WeightsError
 from clipmill.models.backbones.catalogue import backbone_spec
+from clipmill.models.float32 import full_float32
 from clipmill.models.hardware import has_fast_bytes
 from clipmill.storage.fingerprints import signature
 from clipmill.tasks.device import choose_device
@@ -31,6 +32,7 @@ def load_extractor(source: Source, device: str, batch_size: int) -> Extractor:
 
 
 @lru_cache(maxsize=6)
+@full_float32()
 def _load(
     source: Source, path: Path, _version: str, device: torch.device, batch_size: int
 ) -> Extractor:

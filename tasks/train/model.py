@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 from clipmill.models.backbones.catalogue import is_sparse
 from clipmill.models.catalogue import PIXELS
 from clipmill.models.ensemble import Ensemble
+from clipmill.models.float32 import full_float32
 from clipmill.models.layers import Part
 from clipmill.models.network import Shape
 from clipmill.models.packed import pack_linears
@@ -88,6 +89,7 @@ class Model:
             yield from self._predict(torch.from_numpy(np.stack(batch)), settings)
 
     @torch.inference_mode()
+    @full_float32()
     def _predict(self, frames: torch.Tensor, settings: EvaluateSettings) -> list[Prediction]:
         # Always in float32, so that a clip's answer does not hang on its batch or its device.
         network, frames = self.network.eval(), frames.to(next(self.network.parameters()).device)

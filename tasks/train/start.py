@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from clipmill.models.catalogue import MODELS, PIXELS
+from clipmill.models.float32 import full_float32
 from clipmill.models.hints import has_text_encoder, word_directions
 from clipmill.models.network import Captioner, Classifier, Shape
 from clipmill.models.words import PAD, SPECIAL
@@ -51,6 +52,7 @@ def card_for(
     )
 
 
+@full_float32()
 def untrained(run: Run, card: Card, recipe: Recipe, training: Batches, start: Path | None) -> Model:
     """`start` is a file of pre-trained weights."""
     torch.manual_seed(recipe.seed)

@@ -8,7 +8,9 @@ from safetensors.torch import load_file, save_file
 from torchvision.transforms.functional import normalize, to_tensor
 
 from clipmill import load_model
+from clipmill.models.backbones.base import Options
 from clipmill.models.backbones.vgg import Vgg16
+from clipmill.models.backbones.zoo import Timm
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.sources import sources
 from clipmill.tasks.request import Request
@@ -45,6 +47,16 @@ def test_a_timm_name_gives_timms_features(built, name, width):
     assert torch.cosine_similarity(torch.tensor(stored).float(), expected).min() >= cosine
     assert np.array_equal(pd.read_parquet(workspace.path("features"))[name][0], stored.ravel())
     assert built.update("features") == {}
+
+
+def test_a_transformer_gives_timms_float32_features_in_any_batch():
+    model = timm.create_model("test_vit", num_classes=0).eval()
+    network = Timm(Options("test_vit", model.state_dict(), "float32", None, torch.device("cpu")))
+    pixels = torch.randint(256, (5, 160, 160, 3), dtype=torch.uint8)
+    with torch.no_grad():
+        together = network.trunk(pixels)
+        torch.testing.assert_close(together, model(network.normalise(pixels)), atol=1e-4, rtol=0)
+        assert torch.equal(network.trunk(pixels[2:4]), together[2:4])
 
 
 def test_a_second_backbone_is_added_without_computing_the_first_again(built, monkeypatch):

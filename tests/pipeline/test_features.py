@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,10 @@ import plain_vgg
 import pytest
 import torch
 from plain_vgg import VGG16, PlainVgg
-from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
-from clipmill.models.backbones.base import Backbone, Options
-from clipmill.models.backbones.vgg import Vgg16
+from clipmill.models.backbones.base import Backbone
+from clipmill.tasks.features import loading
 from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.loading import load_extractor
 from clipmill.tasks.features.sources import Source
@@ -102,12 +102,17 @@ def test_int8_is_right_on_older_processors(built, plain, monkeypatch, instructio
         assert worst_cosine(workspace.features("c0", layer), theirs) >= 0.99
 
 
-def test_the_layers_that_a_gpu_runs_match_plain_float32(finished, plain, monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
-    cpu, frames = torch.device("cpu"), finished.open().frames("c0")
-    network = Vgg16(Options("vgg16", load_file(VGG16.fetch()), "auto", None, cpu))
-    (ours,), theirs = Extractor(network, cpu, 8).extract([frames]), plain(frames)
-    assert min(worst_cosine(ours[layer], theirs[layer]) for layer in theirs) >= 0.999
+@pytest.mark.parametrize(("precision", "warnings"), [("int8", 1), ("auto", 0)])
+def test_a_run_says_when_int8_is_computed_as_auto(built, monkeypatch, precision, warnings):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    built.write("clips", built.read("clips").head(1))
+    built.configure({"features.precision": precision, "device": "cpu", "data.captions": None})
+    loading._load.cache_clear()
+    with mock.patch.object(loading.log, "warning") as warn:
+        built.run("features")
+    loading._load.cache_clear()
+    said = [call for call in warn.call_args_list if '"int8" is computed as "auto"' in call.args[0]]
+    assert len(said) == warnings
 
 
 def test_the_gpu_benchmark_needs_no_pipeline_library():

@@ -1,0 +1,48 @@
+"""Keeping float32 products in float32.
+
+By default cuDNN rounds their operands to TF32's 10 bits. A program that uses clipmill may also have
+allowed that for matrix products, or bfloat16 for those on a CPU.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import torch
+from torch.backends import cuda, cudnn, mkldnn
+
+# torch's switches are the whole process's, so the last thread to leave puts them back.
+_lock, _holders, _restoring = threading.Lock(), list[None](), ExitStack()
+
+
+@contextmanager
+def full_float32() -> Iterator[None]:
+    with _lock:
+        if not _holders:
+            _switch_off_rounding(_restoring)
+        _holders.append(None)
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders.pop()
+            if not _holders:
+                _restoring.close()
+
+
+def _switch_off_rounding(restoring: ExitStack) -> None:
+    """Set both generations of torch's switches, for it refuses to read them while they differ."""
+    gpu: Any = cudnn
+    cpu: Any = mkldnn
+    operations = cuda.matmul, gpu.conv, gpu.rnn, cpu.matmul, cpu.conv, cpu.rnn
+    for operation in operations:
+        restoring.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
+    with suppress(RuntimeError):
+        restoring.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision("highest")
+    with suppress(RuntimeError):
+        restoring.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+        cudnn.allow_tf32 = False
+    for operation in operations:
+        operation.fp32_precision = "ieee"
