@@ -36,5 +36,7 @@ def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
         ended = ended[parents] | (words == END)
         if ended.all():
             break
+    if scores.isnan().any():
+        raise FloatingPointError
     lengths = (captions != PAD).sum(1).view(clips, beam)
     return captions[(first_row + (scores / lengths.sqrt()).argmax(1, keepdim=True)).flatten()]

@@ -16,7 +16,10 @@ from clipmill.models.words import MAX_LENGTH
 
 
 class Ensemble(nn.Module):
-    """Its members start from different weights, and each learns by itself from the same batches."""
+    """Its members start from different weights, and each learns by itself from the same batches.
+
+    Where damaged weights or inputs would make an answer meaningless, it raises FloatingPointError.
+    """
 
     def __init__(self, name: str, shape: Shape) -> None:
         super().__init__()
@@ -33,7 +36,10 @@ class Ensemble(nn.Module):
     def classify(self, frames: Tensor) -> Tensor:
         """Return [clips, classes] of probabilities."""
         each = [m.probabilities(m.encode(frames)) for m in self if isinstance(m, Classifier)]
-        return torch.stack(each).mean(0)
+        probabilities = torch.stack(each).mean(0)
+        if not probabilities.isfinite().all():
+            raise FloatingPointError
+        return probabilities
 
     def caption(
         self, frames: Tensor, beam: int, samples: int, hinted: bool = True

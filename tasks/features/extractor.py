@@ -16,6 +16,7 @@ from clipmill.models.backbones.base import Backbone
 from clipmill.models.backbones.cores import on_each_core
 from clipmill.models.float32 import full_float32
 from clipmill.tasks import progress
+from clipmill.tasks.errors import InputError
 
 Pixels = NDArray[np.uint8]
 Layers = dict[str, NDArray[np.float16]]
@@ -55,6 +56,11 @@ class Extractor:
         else:
             with _turn:
                 layers = self._forward(pixels)
+        # A maximum is infinite or NaN if any value is, and takes far less time to find.
+        if not all(values.abs().max().isfinite() for values in layers.values()):
+            raise InputError(
+                "The backbone gives features that are not finite in 16 bits. Check its weights."
+            )
         return [{name: v.numpy()[clip] for name, v in layers.items()} for clip in positions]
 
     def _on_gpu(self, pixels: Tensor) -> dict[str, Tensor]:

@@ -26,6 +26,7 @@ from clipmill.tasks.features.sources import Source
 from clipmill.tasks.frames.sampling import sample
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.ingest.link_secrets import public_link
+from clipmill.tasks.thumbnails import blank_shade
 from clipmill.tasks.train.model import Model, as_pixels
 
 
@@ -96,6 +97,8 @@ class Predictor:
             return sample(found.path, found.start, found.end, count=count, size=size).pixels
 
     def _answer(self, frames: NDArray[np.uint8]) -> dict[str, Any]:
+        if blank := blank_shade(frames):
+            raise ClipError(f"there is nothing to see: every frame is {blank}")
         layers: dict[str, NDArray[Any]] = {}
         for extractor in self._extractors:
             layers |= next(extractor.extract([frames]))

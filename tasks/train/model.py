@@ -22,6 +22,7 @@ from clipmill.models.words import Words
 from clipmill.storage.shards import Row
 from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_features, read_frames, read_layers
+from clipmill.tasks.errors import InputError
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.thumbnails import shrink
 from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
@@ -72,7 +73,10 @@ class Model:
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> Model:
         model = cls(Card.read(folder))
-        model.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        weights = load_file(folder / WEIGHTS_FILE)
+        if any(values.isnan().any() for values in weights.values()):
+            raise model._not_finite()
+        model.network.load_state_dict(weights)
         pack_linears(model.network.to(device))
         return model
 
@@ -86,7 +90,16 @@ class Model:
         clips = iter(clips)
         while batch := list(islice(clips, PREDICTION_CLIPS)):
             progress.check_stop()
-            yield from self._predict(torch.from_numpy(np.stack(batch)), settings)
+            try:
+                yield from self._predict(torch.from_numpy(np.stack(batch)), settings)
+            except FloatingPointError:
+                raise self._not_finite() from None
+
+    def _not_finite(self) -> InputError:
+        return InputError(
+            f"The {self.card.name} model gives numbers that are not finite. If its files are not "
+            "damaged, its training diverged: lower train.learning_rate."
+        )
 
     @torch.inference_mode()
     @full_float32()
