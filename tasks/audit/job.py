@@ -1,5 +1,6 @@
 """The audit's two jobs: one looks at the pictures, and one weighs labels and captions too."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,68 +9,48 @@ import pandas as pd
 
 from clipmill.models.catalogue import EMBEDDING
 from clipmill.tasks.audit.captions import misfits
+from clipmill.tasks.audit.copies import find_copies
+from clipmill.tasks.audit.drops import MOSTLY, clip_findings
 from clipmill.tasks.audit.findings import Finding, as_table, suggestions
 from clipmill.tasks.audit.labels import wrong_labels
-from clipmill.tasks.audit.pictures import copies, survey
+from clipmill.tasks.audit.pictures import survey
 from clipmill.tasks.audit.stage import PAGE, PICTURES, SUGGESTIONS, audited
 from clipmill.tasks.audit.vectors import Vectors, caption_vectors, clip_vectors, unit
-from clipmill.tasks.ingest.folders import IMAGE_SUFFIXES, suffix
 from clipmill.tasks.report.audit import render
 from clipmill.tasks.run import Run
 
-# Of two copies, so that scores keep their clips.
-KEPT_FIRST = {"test": 0, "validate": 1, "train": 2}
-
 
 def look(run: Run, folder: Path) -> None:
-    clip_ids, frames, features = audited(run).index, run.rows("frames"), run.rows("features")
+    clip_ids, features = audited(run).index, run.rows("features")
+    frames = [run.rows("frames")[clip_id] for clip_id in clip_ids]
     layers = run.settings.features.layers()[EMBEDDING]
     vectors = clip_vectors([features[clip_id] for clip_id in clip_ids], layers)
-    states, sketches = survey([frames[clip_id] for clip_id in clip_ids])
+    with tempfile.TemporaryFile(dir=folder) as scratch:
+        states, sketches = survey(frames, scratch)
+        # Black clips all look alike, so they are copies only if they come from the same bytes.
+        blank = (states["black"] == 1).to_numpy()
+        keys, digests = [r.entry.key for r in frames], [r.entry.digest for r in frames]
+        contents = np.where(blank, keys, digests).tolist()
+        groups, pairs = find_copies(sketches, contents, blank, vectors)
     np.save(folder / "vectors.npy", vectors.astype(np.float16))
-    states.to_parquet(folder / "states.parquet")
-    copies(sketches, vectors).to_parquet(folder / "copies.parquet")
+    states.assign(group=groups).to_parquet(folder / "states.parquet")
+    pairs.to_parquet(folder / "alike.parquet")
 
 
 def judge(run: Run, folder: Path) -> None:
     clips, seen = audited(run), run.bundle("audit", PICTURES).folder
-    states = pd.read_parquet(seen / "states.parquet").set_index(clips.index)
-    black = states["black"] > 0.5
+    states = clips.join(pd.read_parquet(seen / "states.parquet").set_index(clips.index))
     vectors = np.load(seen / "vectors.npy").astype(np.float32)
     # A model's opinion must not shape the test split, on which that kind of model is scored.
-    learned = ((clips["split"] != "test") & ~black).to_numpy()
+    learned = ((clips["split"] != "test") & (states["black"] <= MOSTLY)).to_numpy()
     findings = [
-        *_copies(pd.read_parquet(seen / "copies.parquet"), clips.assign(black=black)),
-        *_spoilt(states.assign(is_black=black, path=clips["path"].fillna(""))),
+        *clip_findings(states, pd.read_parquet(seen / "alike.parquet")),
         *_disbelieved(run, clips[learned], vectors[learned]),
     ]
     table = as_table(findings, clips["split"])
     table.to_parquet(folder / "audit.parquet", index=False)
     suggestions(table).to_csv(folder / SUGGESTIONS, index=False, encoding="utf-8-sig")
     (folder / PAGE).write_text(render(run, table), encoding="utf-8")
-
-
-def _copies(pairs: pd.DataFrame, clips: pd.DataFrame) -> Iterator[Finding]:
-    splits, black = clips["split"].to_dict(), clips["black"].to_numpy()
-    for one, other, same, cosine in pairs.itertuples(index=False):
-        if black[one] or black[other]:
-            continue
-        kept, copy = sorted(clips.index[[other, one]], key=lambda i: KEPT_FIRST[splits[i]])
-        across = splits[kept] != splits[copy]
-        reason = f"{'the same pictures as' if same else 'very like'} {kept} ({splits[kept]})"
-        fix = ("drop", copy, "") if same else ()
-        found = Finding("duplicate", copy, 4 * across + 2 * same + cosine, reason, *fix)
-        yield found._replace(other=kept)
-
-
-def _spoilt(states: pd.DataFrame) -> Iterator[Finding]:
-    spoilt = states[states["is_black"] | states["frozen"]]
-    for clip_id, black, _, is_black, path in spoilt.itertuples():
-        if is_black:
-            fix = ("drop", clip_id, "") if black == 1 else ()
-            yield Finding("black", clip_id, black, f"{black:.0%} of its frames are black", *fix)
-        elif suffix(path) not in IMAGE_SUFFIXES:
-            yield Finding("frozen", clip_id, 1.0, "all its frames are alike", "drop", clip_id, "")
 
 
 def _disbelieved(run: Run, clips: pd.DataFrame, pictures: Vectors) -> Iterator[Finding]:

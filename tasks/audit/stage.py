@@ -32,6 +32,7 @@ def check_corrections_file(file: Path | None, *homes: Path) -> None:
 
 class Audit(JobStage):
     name = "audit"
+    version = 2
     reads = ("features", "captions")
     tables = ("audit",)
     exports = (PAGE, SUGGESTIONS)
@@ -45,8 +46,9 @@ class Audit(JobStage):
         return [[PICTURES], [self.name]]
 
     def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        clips, rows = audited(run), run.rows("features")
-        inputs = {"clips": digest([(clip_id, rows[clip_id].entry.key) for clip_id in clips.index])}
+        clips, frames, features = audited(run), run.rows("frames"), run.rows("features")
+        keys = [(i, frames[i].entry.key, features[i].entry.key) for i in clips.index]
+        inputs = {"clips": digest(keys)}
         if name != PICTURES:
             inputs["pictures"] = digest(run.bundle(self.name, PICTURES).digests)
             inputs["labels"] = digest_table(
