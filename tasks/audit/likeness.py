@@ -108,7 +108,9 @@ class _Pair:
         return len(rivals) >= CROWD and max(rivals) < 0.3 and (self.motion >= 0.75 or faint)
 
     def same_take(self) -> bool:
-        """They move alike, and hardly differ in the ways that other takes of the scene do."""
+        """They hardly differ in the ways that other takes of the scene do."""
+        if self.even and self.picture >= 0.997 and self.size <= 0.15 and self.share <= 0.3:
+            return True
         if self.picture < SAME_PICTURE or not self.moves_alike:
             return False
         if self.share <= 0.35 and self.size <= (0.35 if self.motion >= 0.85 else 0.22):
