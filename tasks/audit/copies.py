@@ -1,6 +1,6 @@
 """The search that gathers copies into groups, and lists the clips that are only very alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ class _Search:
         self._members: dict[int, list[int]] = {}
         self._sketch = lru_cache(CACHED)(lambda row: Sketch(pixels[row]))
         self.neighbours: dict[int, list[Neighbour]] = {}
-        for row, others in _shortlists(pixels, rows).items():
+        for row, others in _by_neighbourhood(_shortlists(pixels, rows)):
             progress.check_stop()
             self.neighbours[row] = sorted((self._measure(row, o) for o in others), reverse=True)
 
@@ -83,9 +83,10 @@ class _Search:
                 for near in (*others[:TRIED], *by_motion[:1]):
                     pairs.add((near.picture, min(row, near.row), max(row, near.row)))
             waiting = set()
-            for _, one, other in sorted(pairs, reverse=True):
+            for picture, one, other in sorted(pairs, reverse=True):
                 progress.check_stop()
-                waiting.update(self._join(int(self.group[one]), int(self.group[other])))
+                if picture >= ALIKE_PICTURES:
+                    waiting.update(self._join(int(self.group[one]), int(self.group[other])))
 
     def outsiders(self, row: int) -> list[Neighbour]:
         """Return a clip's neighbours in other groups, the nearest first."""
@@ -95,6 +96,9 @@ class _Search:
         return len({self.group[n.row] for n in self.outsiders(row) if n.picture >= NEAR}) >= CROWD
 
     def _measure(self, row: int, other: int) -> Neighbour:
+        for known in self.neighbours.get(other, []):
+            if known.row == row:
+                return known._replace(row=other)
         a, b = self._sketch(row), self._sketch(other)
         return Neighbour(cosine(a.detail, b.detail), cosine(a.motion, b.motion), other)
 
@@ -118,6 +122,15 @@ class _Search:
         sharper = one if first.sharpness >= second.sharpness else other
         self.group[members], self._members[sharper] = sharper, members
         return members
+
+
+def _by_neighbourhood(lists: dict[int, set[int]]) -> Iterator[tuple[int, set[int]]]:
+    """Empty `lists` depth first, so that most sketches are still cached when they are needed."""
+    stack = list(lists)
+    while stack:
+        if (row := stack.pop()) in lists:
+            yield row, lists[row]
+            stack += lists.pop(row)
 
 
 def _shortlists(pixels: NDArray[np.uint8], rows: NDArray[np.intp]) -> dict[int, set[int]]:

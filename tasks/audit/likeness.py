@@ -19,6 +19,7 @@ from clipmill.tasks.audit.sketch import (
     motion_variation,
     pose_variation,
     residual,
+    similar_colours,
 )
 
 SAME_SCENE, SAME_PICTURE = 0.8, 0.99  # correlations of detail
@@ -39,7 +40,7 @@ def is_copy(one: Sketch, other: Sketch, neighbours: Callable[[Sketch], Sequence[
         return False
     left = residual(one, other)
     peak = left.peak if motion >= 0.75 else left.worst
-    if peak > max(PLAIN, LOCAL * left.rms):
+    if peak > max(PLAIN, LOCAL * left.rms) or not similar_colours(one, other):
         return False
 
     # The less degraded clip is the better point from which to measure, so both are tried.

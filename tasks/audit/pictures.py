@@ -41,10 +41,10 @@ def _shrink(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     factor, rest = divmod(frames.shape[1], SIDE)
     if rest:
         return shrink(frames, SIDE)
-    bands = frames.reshape(len(frames), SIDE, factor, -1).sum(2, np.uint16)
-    columns = bands.reshape(len(frames), SIDE, SIDE, factor, 3)
-    sums = sum((columns[..., i, :] for i in range(factor)), np.zeros(3, np.float32))
-    return np.asarray(np.rint(sums / factor**2), np.uint8)
+    bands = frames.reshape(len(frames) * SIDE, factor, -1).sum(1, np.uint16).astype(np.float32)
+    average = np.tile(np.eye(3, dtype=np.float32), (factor, 1)) / factor**2
+    cells = np.rint(bands.reshape(-1, 3 * factor) @ average)
+    return np.asarray(cells, np.uint8).reshape(len(frames), SIDE, SIDE, 3)
 
 
 def _is_timeless(row: Row) -> bool:

@@ -1,5 +1,6 @@
 """A clip's frames at a small size, and the measures by which two clips are compared."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +21,7 @@ class Sketch:
 
     def __init__(self, pixels: NDArray[np.uint8]) -> None:
         self.pixels = pixels
-        self.detail = _high_pass(pixels @ LUMA)
+        self.detail = _high_pass(pixels.reshape(-1, 3).astype(np.float32) @ LUMA)
         """The edges of each frame, which a change of lighting leaves in place."""
         self.motion: Vectors = self.detail - self.detail.mean(0)
         """What changes within the clip. A fixed camera's background cancels out."""
@@ -48,8 +49,16 @@ class Sketch:
 
 
 def cosine(one: Vectors, other: Vectors) -> float:
-    lengths = float(np.linalg.norm(one) * np.linalg.norm(other))
-    return float(np.vdot(one, other)) / max(lengths, 1e-6)
+    lengths = math.sqrt(float(np.vdot(one, one)) * float(np.vdot(other, other)))
+    return float(np.vdot(one, other)) / max(lengths, 1)  # a flat picture resembles nothing
+
+
+def similar_colours(one: Sketch, other: Sketch) -> bool:
+    """Whether contrast and colour differ by no more than re-encoding might change them."""
+    weaker, stronger = sorted(float(np.linalg.norm(sketch.detail)) for sketch in (one, other))
+    first, second = (s.pixels - (s.pixels @ LUMA)[..., None] for s in (one, other))
+    difference, *sizes = (np.sqrt(np.square(c).mean()) for c in (first - second, first, second))
+    return bool(weaker >= 0.5 * stronger and difference <= 0.5 * max(sizes) + 2)
 
 
 def fine_motion(one: Sketch, other: Sketch) -> float:
@@ -118,7 +127,9 @@ def _variation(clips: list[Vectors], original: Vectors) -> Variation:
 
 
 def _high_pass(frames: Vectors) -> Vectors:
-    return np.asarray(frames - _BLUR @ frames @ _BLUR.T, np.float32).reshape(len(frames), -1)
+    """Return [frames, cells] from the cells of whole frames in any shape."""
+    blurred = _BLUR @ (frames.reshape(-1, SIDE) @ _BLUR.T).reshape(-1, SIDE, SIDE)
+    return np.subtract(frames.ravel(), blurred.ravel()).reshape(-1, SIDE * SIDE)
 
 
 def _orthonormal(rows: Vectors) -> Vectors:

@@ -120,6 +120,18 @@ def test_many_copies_of_one_clip_form_one_group(camera, tmp_path):
     assert search([*camera[:20], *copies], 15)[0] == [[0, *range(20, 25)]]
 
 
+@pytest.mark.parametrize("width", [32, SIZE])
+def test_the_same_shape_in_another_colour_is_no_copy(tmp_path, width):
+    paths = []
+    for number, colour in enumerate([(200, 30, 30), (30, 30, 200), (30, 140, 140), (230,) * 3]):
+        frames = np.zeros((LENGTH, SIZE, SIZE, 3))
+        for step, frame in enumerate(frames):
+            frame[:width, :width] = colour
+            frame[:] = np.roll(frame, 4 * step, axis=1)
+        paths.append(film(tmp_path / f"{number}.mp4", frames))
+    assert search(paths, 4)[0] == []
+
+
 def test_a_smaller_copy_of_a_photograph_is_found(tmp_path):
     paths = [tmp_path / f"{seed}.png" for seed in range(3)]
     for seed, path in enumerate(paths):
