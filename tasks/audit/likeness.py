@@ -34,7 +34,7 @@ def is_copy(one: Sketch, other: Sketch, neighbours: Callable[[Sketch], Sequence[
     calmer, livelier = sorted((one.movement, other.movement))
     motionless = calmer <= AT_REST and livelier <= FAINT
     softer, sharper = sorted((one.sharpness, other.sharpness))
-    blurred = softer <= 0.965 * sharper
+    blurred = softer <= 0.975 * sharper
     least = 0.95 if motion >= 0.85 else 0.975 if blurred else SAME_PICTURE
     if picture < least or (motion < 0.45 and not motionless):
         return False
@@ -51,7 +51,7 @@ def is_copy(one: Sketch, other: Sketch, neighbours: Callable[[Sketch], Sequence[
     crowd = [near for near in around if cosine(near.detail, original.detail) > SAME_SCENE]
     pair = _Pair(original, copy, crowd, picture, motion, left, size, share)
     if motionless:
-        return pair.even and size <= 0.1 and (picture >= 0.997 or blurred)
+        return pair.even and size <= 0.1 and picture >= (SAME_PICTURE if blurred else 0.997)
     if left.peak > max(FAINT, LOCAL * left.rms):
         # A small spot that differs may be another object, so it takes more to overlook it.
         exact = motion >= 0.98 and size <= 0.05 and fine_motion(one, other) >= 0.92
@@ -111,6 +111,8 @@ class _Pair:
     def same_take(self) -> bool:
         """They hardly differ in the ways that other takes of the scene do."""
         if self.even and self.picture >= 0.997 and self.size <= 0.15 and self.share <= 0.3:
+            return True
+        if self.picture >= 0.996 and self.motion >= 0.7 and self.size <= 0.2 and self.share <= 0.33:
             return True
         if self.picture < SAME_PICTURE or not self.moves_alike:
             return False
