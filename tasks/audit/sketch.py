@@ -69,7 +69,7 @@ def fine_motion(one: Sketch, other: Sketch) -> float:
     """
     both = np.vstack([one.motion, other.motion])
     variances, axes = np.linalg.eigh(both @ both.T)
-    damped = np.sqrt(variances.clip(min=0) + 0.3 * variances.mean() + 1e-6)
+    damped = np.sqrt(variances.clip(min=0) / (variances.mean() + 1e-6) + 0.3)
     return cosine(*np.split((axes / damped) @ axes.T @ both, 2))
 
 
@@ -129,7 +129,7 @@ def _variation(clips: list[Vectors], original: Vectors) -> Variation:
 def _high_pass(frames: Vectors) -> Vectors:
     """Return [frames, cells] from the cells of whole frames in any shape."""
     blurred = _BLUR @ (frames.reshape(-1, SIDE) @ _BLUR.T).reshape(-1, SIDE, SIDE)
-    return np.subtract(frames.ravel(), blurred.ravel()).reshape(-1, SIDE * SIDE)
+    return np.asarray(frames.ravel() - blurred.ravel(), np.float32).reshape(-1, SIDE * SIDE)
 
 
 def _orthonormal(rows: Vectors) -> Vectors:

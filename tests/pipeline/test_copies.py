@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter, shift
 
 from clipmill.tasks.audit.copies import find_copies
-from clipmill.tasks.audit.sketch import SIDE
+from clipmill.tasks.audit.sketch import SIDE, Sketch, fine_motion
 from clipmill.tasks.audit.vectors import unit
 from clipmill.tasks.frames.sampling import sample
 from clipmill.tasks.thumbnails import shrink
@@ -130,6 +130,11 @@ def test_the_same_shape_in_another_colour_is_no_copy(tmp_path, width):
             frame[:] = np.roll(frame, 4 * step, axis=1)
         paths.append(film(tmp_path / f"{number}.mp4", frames))
     assert search(paths, 4)[0] == []
+
+
+def test_a_clip_with_a_single_change_has_its_own_fine_motion():
+    cut = Sketch(shrink(np.array([photograph(seed) for seed in (0, 0, 1, 1)]), SIDE))
+    assert fine_motion(cut, cut) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_smaller_copy_of_a_photograph_is_found(tmp_path):
