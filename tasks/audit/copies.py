@@ -31,8 +31,8 @@ def find_copies(
 ) -> tuple[NDArray[np.intp], pd.DataFrame]:
     """Return each clip's group, and the pairs of rows `one` and `other` that are only alike.
 
-    Clips with equal `contents` are always copies, and `blank` ones only then. The groups rest on
-    pixels alone. The feature `vectors` add pairs, since they survive trimming and cropping.
+    Clips with equal `contents` are copies, unless they are `blank`. The groups rest on pixels
+    alone. The feature `vectors` add pairs, since they survive trimming and cropping.
     """
     _, firsts, inverse = np.unique(contents, return_index=True, return_inverse=True)
     rows = np.sort(firsts[~blank[firsts]])
@@ -54,7 +54,8 @@ def find_copies(
         if not any(search.is_crowded(row) for row in pair)
     }
     found = [(one, other, alike) for (other, one), alike in kept.items() if one != other]
-    return search.group[firsts[inverse]], pd.DataFrame(found, columns=["one", "other", "cosine"])
+    groups = np.where(blank, np.arange(len(blank)), search.group[firsts[inverse]])
+    return groups, pd.DataFrame(found, columns=["one", "other", "cosine"])
 
 
 class _Search:

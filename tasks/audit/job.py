@@ -14,7 +14,7 @@ from clipmill.tasks.audit.drops import MOSTLY, clip_findings
 from clipmill.tasks.audit.findings import Finding, as_table, suggestions
 from clipmill.tasks.audit.labels import wrong_labels
 from clipmill.tasks.audit.pictures import survey
-from clipmill.tasks.audit.stage import PAGE, PICTURES, SUGGESTIONS, audited
+from clipmill.tasks.audit.stage import PAGE, PICTURES, SUGGESTIONS, audited, black_videos
 from clipmill.tasks.audit.vectors import Vectors, caption_vectors, clip_vectors, unit
 from clipmill.tasks.report.audit import render
 from clipmill.tasks.run import Run
@@ -27,10 +27,7 @@ def look(run: Run, folder: Path) -> None:
     vectors = clip_vectors([features[clip_id] for clip_id in clip_ids], layers)
     with tempfile.TemporaryFile(dir=folder) as scratch:
         states, sketches = survey(frames, scratch)
-        # Black clips all look alike, so they are copies only if they come from the same bytes.
-        blank = (states["black"] == 1).to_numpy()
-        keys, digests = [r.entry.key for r in frames], [r.entry.digest for r in frames]
-        contents = np.where(blank, keys, digests).tolist()
+        contents, blank = [row.entry.digest for row in frames], (states["black"] == 1).to_numpy()
         groups, pairs = find_copies(sketches, contents, blank, vectors)
     np.save(folder / "vectors.npy", vectors.astype(np.float16))
     states.assign(group=groups).to_parquet(folder / "states.parquet")
@@ -40,6 +37,8 @@ def look(run: Run, folder: Path) -> None:
 def judge(run: Run, folder: Path) -> None:
     clips, seen = audited(run), run.bundle("audit", PICTURES).folder
     states = clips.join(pd.read_parquet(seen / "states.parquet").set_index(clips.index))
+    black = pd.Series(black_videos(run, clips.index), dtype="str")
+    states.loc[black.index, "group"] = states["group"][black.index].groupby(black).transform("min")
     vectors = np.load(seen / "vectors.npy").astype(np.float32)
     # A model's opinion must not shape the test split, on which that kind of model is scored.
     learned = ((clips["split"] != "test") & (states["black"] <= MOSTLY)).to_numpy()

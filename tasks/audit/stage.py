@@ -30,6 +30,16 @@ def check_corrections_file(file: Path | None, *homes: Path) -> None:
         )
 
 
+def black_videos(run: Run, clip_ids: pd.Index) -> dict[str, str]:
+    """Return a hash of the bytes and window of each clip that is all black.
+
+    Such clips all look alike, so nothing else can tell which of them are copies.
+    """
+    states = pd.read_parquet(run.bundle("audit", PICTURES).folder / "states.parquet")
+    rows = run.rows("download")
+    return {i: rows[i].entry.digest for i in clip_ids[states["black"].to_numpy() == 1]}
+
+
 class Audit(JobStage):
     name = "audit"
     version = 2
@@ -46,11 +56,11 @@ class Audit(JobStage):
         return [[PICTURES], [self.name]]
 
     def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        clips, frames, features = audited(run), run.rows("frames"), run.rows("features")
-        keys = [(i, frames[i].entry.key, features[i].entry.key) for i in clips.index]
-        inputs = {"clips": digest(keys)}
+        clips, rows = audited(run), run.rows("features")
+        inputs = {"clips": digest([(clip_id, rows[clip_id].entry.key) for clip_id in clips.index])}
         if name != PICTURES:
             inputs["pictures"] = digest(run.bundle(self.name, PICTURES).digests)
+            inputs["black clips"] = digest(black_videos(run, clips.index))
             inputs["labels"] = digest_table(
                 run.table("ingest", "clips")[["clip_id", *clips.columns]]
             )
