@@ -11,10 +11,10 @@ from clipmill.storage.shards import Row, read_rows
 from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_frames
 from clipmill.tasks.audit.sketch import SIDE
+from clipmill.tasks.frames.blank import BLACK
 from clipmill.tasks.thumbnails import a_few, shrink
 
 SKETCH_FRAMES = 16
-BLACK = 20  # of 255: the brightest cell of a black frame
 STILL = 4  # the most by which a cell of a frozen clip changes
 
 

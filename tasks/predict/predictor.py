@@ -23,10 +23,10 @@ from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.loading import load_extractor
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source
+from clipmill.tasks.frames.blank import blank_shade
 from clipmill.tasks.frames.sampling import sample
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.ingest.link_secrets import public_link
-from clipmill.tasks.thumbnails import blank_shade
 from clipmill.tasks.train.model import Model, as_pixels
 
 

@@ -153,3 +153,12 @@ def test_the_best_preset_takes_hints_from_clips_text_encoder_and_exports(built, 
     matches = model.network.hints.scale(frames).mean(1) @ model.network.hints.directions.float().T
     red, blue = matches[:, [model.card.words.index("red"), model.card.words.index("blue")]].T
     assert (red > blue).tolist() == [True, False]
+
+
+def test_features_that_are_not_finite_are_never_stored(built):
+    built.configure(tiny_backbone(file := built.data / "tiny.safetensors"))
+    weights = {name: values.clone() for name, values in load_file(file).items()}
+    weights["bn1.bias"].fill_(1e9)
+    save_file(weights, file)
+    with pytest.raises(InputError, match="not finite"):
+        built.run("features")

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import clipmill
@@ -8,6 +9,7 @@ from clipmill.tasks.errors import InputError
 from support.commands import clipmill as command
 from support.commands import clipmill_json
 from support.project import tiny_backbone
+from support.videos import write_mp4
 
 
 def test_an_export_answers_like_its_workspace_after_that_is_gone(built, tmp_path):
@@ -84,3 +86,18 @@ def test_changed_bytes_in_a_workspace_neither_predict_nor_leave_it(built, tmp_pa
     flip_a_bit(next(built.workspace.glob("store/bundles/train/*/model.safetensors")))
     with pytest.raises(InputError, match="is damaged"):
         built.open().export(tmp_path / "model")
+
+
+def test_there_is_nothing_to_see_in_a_blank_clip(finished, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 12, (6, 64, 64, 3), dtype=np.uint8)
+    dark_scene = noise.copy()
+    dark_scene[:, 20:30, 20:30] = 60
+    clips = {"black": noise, "white": np.full_like(noise, 250), "dark": dark_scene}
+    videos = [write_mp4(tmp_path / f"{name}.mp4", clip, fps=6) for name, clip in clips.items()]
+    black, white, dark = finished.open().predict(*videos)
+    assert black == {
+        "video": str(videos[0]),
+        "error": "there is nothing to see: every frame is black",
+    }
+    assert white["error"].startswith("there is nothing to see")
+    assert dark["label"]

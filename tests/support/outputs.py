@@ -22,7 +22,7 @@ from support.servers import serve
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECORD = FIXTURES / "outputs.json"
 # By how much a number may differ on another processor, or with another release of a library.
-TOLERANCES = {"frames": 3, "features": 0.002, "train": 0.02, "evaluate": 0.02}
+TOLERANCES = {"frames": 3, "features": 0.002, "train": 0.005, "evaluate": 0.01}
 SETTINGS = {
     "device": "cpu",
     "features.precision": "float32",
@@ -66,6 +66,7 @@ def outputs(folder):
 
     history, predictions = workspace.table("history"), workspace.table("predictions")
     captions = score_captions(["a red box", "box"], [CAPTIONS[:2], CAPTIONS[1:]], "a box", False)
+    findings = workspace.table("audit").drop(columns=["score", "reason"])
     report = (project.workspace / "report.html").read_text()
     return {
         "ingest": exact("clips", "raw_captions", without=["url"]),
@@ -77,7 +78,7 @@ def outputs(folder):
         "features": {
             layer: _sketch(workspace.features("c0-0", layer)) for layer in ("pool5", "fc7")
         },
-        "audit": exact("audit", without=["score", "reason"]),
+        "audit": {"findings": digest(sorted(findings.to_csv(index=False).splitlines()))},
         "train": {
             model: _numbers(rows[["train_loss", "validate_loss"]])
             for model, rows in history.groupby("model")
@@ -108,7 +109,10 @@ def _run(folder):
     project.write("captions", pd.DataFrame(captions, columns=["clip_id", "caption"]))
     project.configure(SETTINGS)
     # Training would use bfloat16 on the processors that have it.
-    with serve(project.data) as site, mock.patch.object(hardware, "_processor_has", lambda *_: False):
+    with (
+        serve(project.data) as site,
+        mock.patch.object(hardware, "_processor_has", lambda *_: False),
+    ):
         clips.loc[1, "path"] = site.url(clips.loc[1, "path"])
         project.write("clips", clips)
         project.run()
