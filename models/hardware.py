@@ -18,6 +18,12 @@ def has_fast_bytes() -> bool:
     return _processor_has("vnni", "avx512_vnni", "avx_vnni")
 
 
+def prefers_short_integers() -> bool:
+    """With AVX2 and nothing wider, 16-bit integers are the fastest way to a product."""
+    has_bfloat16 = fast_dtype(torch.device("cpu"), torch.float16) == torch.bfloat16
+    return torch.backends.cpu.get_cpu_capability() == "AVX2" and not has_bfloat16
+
+
 def _processor_has(kind: str, *capabilities: str) -> bool:
     """oneDNN does the work, so the limit that its variable sets counts too."""
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", "")).lower()

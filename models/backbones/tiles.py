@@ -20,7 +20,7 @@ MAX_CHANNELS = 512
 # The points are 0, ±A, ±B and infinity. The usual 1 and 2 give twice the rounding error.
 A, B = np.float32(0.7), np.float32(1.5)
 Floats = NDArray[np.float32]
-Operands = NDArray[Any]  # float32, bytes, or bfloat16 seen as uint16, for numpy has no such type
+Operands = NDArray[Any]  # float32, int16, bytes, or bfloat16 seen as uint16, as numpy lacks it
 compiled = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
 inlined = njit(inline="always")
 at = np.uint64  # an index with a sign would be checked for counting from the end
@@ -37,6 +37,7 @@ def _narrowed_for(value: Any, factor: Any, like: Any) -> Any:
         types.uint16: lambda value, factor, like: (
             np.uint32(np.float32(value).view(np.uint32) + 0x8000) >> 16
         ),
+        types.int16: lambda value, factor, like: np.int32(np.rint(value * factor)),
         types.uint8: lambda value, factor, like: np.int32(value * factor + np.float32(ZERO + 0.5)),
     }[like.dtype]
 
@@ -104,11 +105,12 @@ def _place(number: int, size: int) -> tuple[int, int, int]:
 
 
 @compiled
-def to_tiles(pictures: Operands, first: int, tiles: Operands, units: Floats) -> None:
+def to_tiles(pictures: Operands, first: int, tiles: Operands, steps: int, units: Floats) -> None:
     """Fill [tiles, POINTS, groups, LANES] from the `first` tile on.
 
     `pictures` is [pictures, size, size, groups, LANES], with at most MAX_CHANNELS in all.
-    `units`, [tiles, POINTS], gets what a step of a byte stands for, or else 1.
+    Integer tiles span ±`steps`, which is 0 for others. `units`, [tiles, POINTS], gets what one
+    step stands for, or else 1.
     """
     size, groups, scratch = pictures.shape[2], pictures.shape[3], _on_stack()
     for number in range(len(tiles)):
@@ -129,13 +131,13 @@ def to_tiles(pictures: Operands, first: int, tiles: Operands, units: Floats) -> 
                 _spread(scratch, start + j * LANES, ROW)
         for point in range(POINTS):
             factor = np.float32(1)
-            if tiles.itemsize == 1:
+            if steps:
                 largest = np.int32(0x1000_0000)  # tiny; floats with no sign sort as their bits do
                 for group in range(groups):
                     for c in range(LANES):
                         value = np.float32(scratch[at((group * POINTS + point) * LANES + c)])
                         largest = max(largest, np.int32(value.view(np.int32) & 0x7FFF_FFFF))
-                factor = np.float32(127) / np.int32(largest).view(np.float32)
+                factor = np.float32(steps) / np.int32(largest).view(np.float32)
             units[number, point] = 1 / factor
             for group in range(groups):
                 for c in range(LANES):

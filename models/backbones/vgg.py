@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clipmill.models.backbones.base import Backbone, Normalise, Options, WeightsError
-from clipmill.models.hardware import fast_dtype, has_fast_bytes
+from clipmill.models.hardware import fast_dtype, has_fast_bytes, prefers_short_integers
 from clipmill.models.packed import packed_convolution, packed_linear
 
 SIZE = 224
@@ -47,10 +47,11 @@ class Vgg16(Backbone):
             from clipmill.models.backbones.winograd import Winograd
 
             quantised = QUANTISED if options.precision == "int8" and has_fast_bytes() else 0
+            factors = torch.int16 if not exact and prefers_short_integers() else dtype
             self.stem = packed_convolution(stem.weight, stem.bias, SIZE)
             self.dense = [packed_linear(layer.weight, layer.bias) for layer in dense]
             layers: list[nn.Module] = [
-                Winograd(layer, pool, dtype, number < quantised)
+                Winograd(layer, pool, dtype, torch.uint8 if number < quantised else factors)
                 for number, (layer, pool) in enumerate(zip(rest, pools, strict=True))
             ]
         else:

@@ -2,7 +2,8 @@
 
 A picture is cut into overlapping tiles, and `tiles` turns each into 36 points. There a convolution
 is one matrix product for each point. In bfloat16 and in bytes, oneDNN runs them as a grouped 1x1
-convolution. In float32 that is up to twenty times too slow on AVX2, so `panels` runs them.
+convolution. In float32 that is up to twenty times too slow on AVX2, so `panels` runs those,
+and the products of 16-bit integers.
 """
 
 import numpy as np
@@ -20,10 +21,11 @@ from clipmill.models.backbones.tiles import (
     to_tiles,
 )
 from clipmill.models.packed import Product, packed_bytes, packed_convolution
-from clipmill.models.panels import panel_products
+from clipmill.models.panels import LARGEST, integer_products, panel_products
 
 # Few stay in a core's cache. With a third as many, oneDNN packs the weights again at each call.
 CHUNK_TILES = 196
+_STEPS = {torch.uint8: 127, torch.int16: LARGEST}
 
 
 def _transformed(weight: Tensor) -> Tensor:
@@ -52,17 +54,21 @@ def _by_points(convolve: Product) -> Product:
 class Winograd(nn.Module):
     """A convolution with its ReLU, and with `pool` = 2 its max-pooling.
 
-    It gives `dtype`. With `quantised`, it multiplies bytes: each point of each tile
+    It gives `dtype`, and multiplies `factors`. Where those are integers, each point of each tile
     has its own scale, so nothing is calibrated and no picture affects another.
     """
 
-    def __init__(self, layer: nn.Conv2d, pool: int, dtype: torch.dtype, quantised: bool) -> None:
+    def __init__(
+        self, layer: nn.Conv2d, pool: int, dtype: torch.dtype, factors: torch.dtype
+    ) -> None:
         super().__init__()
         assert layer.bias is not None and layer.in_channels <= MAX_CHANNELS
         self._bias, self._pool = layer.bias.float().view(-1, LANES).numpy().copy(), pool
-        self._dtype, self._factors = dtype, torch.uint8 if quantised else dtype
+        self._dtype, self._factors = dtype, factors
         weight = _transformed(layer.weight)
-        if quantised:
+        if factors == torch.int16:
+            self._multiply = integer_products(weight.view(POINTS, -1, layer.in_channels))
+        elif factors == torch.uint8:
             self._multiply = _by_points(packed_bytes(weight, POINTS, dtype))
         elif dtype == torch.float32:
             self._multiply = panel_products(weight.view(POINTS, -1, layer.in_channels))
@@ -80,7 +86,7 @@ class Winograd(nn.Module):
             count = min(chunk, total - first)
             tiles = torch.empty(count, POINTS, *source.shape[3:], dtype=self._factors)
             units = np.empty((count, POINTS), np.float32)
-            to_tiles(source, first, _array(tiles), units)
+            to_tiles(source, first, _array(tiles), _STEPS.get(self._factors, 0), units)
             products = self._multiply(tiles.flatten(2)).unflatten(2, (-1, LANES))
             from_tiles(_array(products), units, first, self._bias, self._pool, _array(target))
         return target.flatten(3).permute(0, 3, 1, 2)
