@@ -33,7 +33,7 @@ from clipmill.tasks.registry import STAGES
 from support.project import Project, computed, write_clip
 from support.servers import serve
 
-CHANGES = {"os.mkdir", "os.rename", "os.link", "os.symlink", "os.remove", "os.rmdir"}
+CHANGES = {"os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir"}
 JITTER_SECONDS = 0.003
 # Runs are forked from a process that has imported these, which saves seconds each.
 SLOW_IMPORTS = ["__main__", "torchvision", "sklearn.metrics", "prefect.server.api.server"]
@@ -78,7 +78,7 @@ def run(project, moment=None):
 def tables(project):
     """Read every published table as a plain Parquet reader does, in an order of its own."""
     found = {}
-    for folder in project.workspace.glob("tables/*"):
+    for folder in project.workspace.glob("tables/[!.]*"):
         table = read_whole(folder)
         found[folder.name] = table.sort_by(table.column_names[0]) if len(table) else table
     return found

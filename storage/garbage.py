@@ -80,11 +80,7 @@ def _ours_in(path: Path, exports: set[tuple[str, str]]) -> Iterator[Path]:
         children = sorted(path.iterdir())
         ours = [part for child in children for part in _ours_in(child, exports)]
         yield from [path] if ours == children else ours
-    elif path.is_file() and (
-        is_table_file(path)
-        or path.suffix == ".partial"
-        or (path.name, digest_file(path)) in exports
-    ):
+    elif path.is_file() and (is_table_file(path) or (path.name, digest_file(path)) in exports):
         yield path
 
 

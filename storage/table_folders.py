@@ -6,19 +6,18 @@ Each holds hard links to one version of a table, so a plain copy of it holds the
 import ctypes
 import os
 import re
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from clipmill.storage.atomic import link, sync
 
-_CHECKSUM_NAME = re.compile(r"[0-9a-f]{32}\.parquet")
+_OUR_NAMES = re.compile(r"[0-9a-f]{32}\.parquet|\.[0-9a-f]{32}\.partial")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def is_table_file(path: Path) -> bool:
-    """Tell our files, which are named by checksum, from any that a person has put beside them."""
-    return bool(_CHECKSUM_NAME.fullmatch(path.name))
+    """Tell our files, named by checksum or unfinished, from any that a person put beside them."""
+    return bool(_OUR_NAMES.fullmatch(path.name))
 
 
 def fill(folder: Path, files: Mapping[str, Path]) -> None:
@@ -27,17 +26,18 @@ def fill(folder: Path, files: Mapping[str, Path]) -> None:
         link(source, target)
 
 
-def switch(folder: Path, files: Mapping[str, Path], staging: Path) -> None:
-    """Make `folder` hold just these files of ours, preparing the change inside `staging`."""
+def switch(folder: Path, files: Mapping[str, Path]) -> None:
+    """Make `folder` hold just these files of ours, and keep any that are a person's."""
+    other, aside = (folder.with_name(f".{folder.name}.{role}") for role in ("next", "aside"))
+    for left_by_a_crash in filter(os.path.lexists, (other, aside)):
+        _dissolve(left_by_a_crash, heir=folder)
     held = {path.stem for path in folder.glob("*") if is_table_file(path)}
     if held == files.keys() and not folder.is_symlink() and not _lacking(folder, files):
         return
-    other = staging / f"switching-{uuid.uuid4().hex}"
     other.mkdir(parents=True)
     fill(other, files)
-    folder.parent.mkdir(parents=True, exist_ok=True)
     if os.path.lexists(folder):
-        _exchange(other, folder)
+        _exchange(other, folder, aside)
         _dissolve(other, heir=folder)
     else:
         other.rename(folder)
@@ -59,12 +59,12 @@ def _lacking(folder: Path, files: Mapping[str, Path]) -> dict[Path, Path]:
     }
 
 
-def _exchange(one: Path, other: Path) -> None:
+def _exchange(one: Path, other: Path, aside: Path) -> None:
     """Swap two names in one step or, on a file system that cannot, in quick succession."""
     renameat2 = getattr(ctypes.CDLL(None), "renameat2", None)
     arguments = _AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE
     if renameat2 is None or renameat2(*arguments) != 0:
-        aside = other.rename(one.with_suffix(".aside"))
+        other.rename(aside)
         one.rename(other)
         aside.rename(one)
 
@@ -77,5 +77,6 @@ def _dissolve(replaced: Path, heir: Path) -> None:
         if is_table_file(path):
             path.unlink()
         else:
+            heir.mkdir(exist_ok=True)
             path.rename(heir / path.name)
     replaced.rmdir()

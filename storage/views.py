@@ -72,12 +72,12 @@ class Views:
             if before:
                 self._mark_used(before)
                 for name in before["tables"].keys() - folders.keys():
-                    self._show(name, {})
+                    switch(self.home / "tables" / name, {})
             write_json(self.record_path(stage), record)
         elif self.variant != MAIN:
             self.record_path(stage).touch()  # `gc` keeps a trial while it is in use
         for name, files in tables.items():
-            self._show(name, files)
+            switch(self.home / "tables" / name, files)
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.store.root).as_posix()
@@ -92,9 +92,6 @@ class Views:
         folder = self.store.root / "views" / f"{name}-{digest(sorted(files))}"
         fill(folder, files)
         return folder
-
-    def _show(self, name: str, files: Mapping[str, Path]) -> None:
-        switch(self.home / "tables" / name, files, staging=self.store.root / "views")
 
 
 def date_keeper(checkpoint: Path) -> Path:

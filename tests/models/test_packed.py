@@ -48,8 +48,8 @@ def test_public_operators_replace_a_private_one(monkeypatch, library, name, faul
     assert_near(packed.packed_linear(dense.weight, dense.bias)(images), dense(images), 1e-5)
     expected = layer(images).relu()
     assert_near(packed.packed_convolution(layer.weight, layer.bias, 8)(images), expected, 1e-5)
-    assert_near(Winograd(layer, 1, torch.bfloat16, False)(images), expected, 0.02)
-    assert_near(Winograd(layer, 1, torch.float32, True)(images), expected, 0.06)
+    assert_near(Winograd(layer, 1, torch.bfloat16, torch.bfloat16)(images), expected, 0.02)
+    assert_near(Winograd(layer, 1, torch.float32, torch.uint8)(images), expected, 0.06)
 
 
 @pytest.mark.skipif(

@@ -98,6 +98,16 @@ def test_tables_switch_on_a_file_system_without_links(tmp_path, plain_file_syste
     assert list(table.parent.iterdir()) == [table]
 
 
+def test_a_switch_that_was_killed_is_finished_by_the_next(tmp_path):
+    table = publish(Store(tmp_path), {"a": 1})
+    (table / "_notes.txt").write_text("mine")
+    table.copy(table.with_name(".numbers.next"))
+    table.rename(table.with_name(".numbers.aside"))
+    assert list(pd.read_parquet(publish(Store(tmp_path), {"a": 2}))["number"]) == [2]
+    assert list(table.parent.iterdir()) == [table]
+    assert (table / "_notes.txt").read_text() == "mine"
+
+
 def test_plain_copy_of_the_tables_holds_their_data(tmp_path):
     table = publish(Store(tmp_path / "ws"), {"a": 1})
     subprocess.run(["cp", "-r", table.parent, tmp_path / "copy"], check=True)
