@@ -77,7 +77,7 @@ def accept(
     from clipmill.tasks.audit import accepting
     from clipmill.tasks.ingest.records import counted
 
-    done = accepting.accept(workspace.expanduser(), file.expanduser() if file else None)
+    done = accepting.accept(workspace.expanduser().absolute(), file.expanduser() if file else None)
     known = f" It had {done.known:,} of them already." if done.known else ""
     print(f"Added {counted(done.added, 'correction')} to {done.file}.{known}")
     if done.replaces:

@@ -35,6 +35,8 @@ def init(
             f"{workspace}, or choose another folder."
         )
     for path in filter(None, (*clips, captions, videos)):
+        if path.parts[:1] in [("http:",), ("https:",)]:  # not quoted, as it may hold a password
+            raise InputError("A list cannot be a link. Download it, and name the file.")
         if not path.expanduser().exists():
             raise InputError(f"There is no file or folder {path}.")
     given: dict[str, Any] = {

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clipmill.tasks.errors import InputError
+from clipmill.tasks.ingest.link_secrets import excerpt
 
 _ID = "clipid videoid imageid clipname videoname clip id name key"
 _FILE = "path filepath videopath clippath imagepath filename file videofile video image"
@@ -44,7 +45,7 @@ class Layout:
         found = self.match(header)
         for column in self.required:
             if column not in found:
-                seen = ", ".join(repr(str(cell)[:30]) for cell in header[:12] if cell)
+                seen = ", ".join(repr(excerpt(cell)) for cell in header[:12] if cell)
                 raise InputError(
                     f"{name} has no {column} column; its header reads {seen}. "
                     f"The header must name {' and '.join(self.required)}."

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix
 from clipmill.tasks.ingest.records import stable_hash
 
+_EXCERPT, _LONGEST_LINK = 40, 10_000  # characters
 # The second form has a password in which a "/", "?" or "#" is not escaped.
 _LOGIN = r"[^/?#]*@|[^/?#:\[]*:(?!\d*[/?#])[^@]*@"
 _LINK = re.compile(rf"(\w+://)(?:{_LOGIN})?([^/?#]*)([^?#]*)(?:\?([^#]*))?(#.*)?", re.DOTALL)
@@ -97,3 +98,8 @@ def public_links_for(clips: Iterable[tuple[str, str, Hashable]]) -> Callable[[st
 def without_secrets(message: str) -> str:
     """Return a message with each link in its public form."""
     return _LINK_IN_TEXT.sub(lambda link: public_link(link[0]), message)
+
+
+def excerpt(cell: object) -> str:
+    """Return the start of a cell for a message. A secret cannot be recognised once it is cut."""
+    return without_secrets(str(cell)[:_LONGEST_LINK])[:_EXCERPT]

@@ -5,6 +5,7 @@ from pathlib import Path
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.columns import SPLITS
 from clipmill.tasks.ingest.documents import read_table
+from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.records import Clip, counted, some, stable_hash
 from clipmill.tasks.ingest.times import BLANKS
@@ -84,7 +85,7 @@ def _parse(text: str, where: str) -> str:
     if text.lower() in BLANKS:
         return ""
     if text.lower() not in SPLIT_NAMES:
-        raise InputError(f"{where}: the split {text[:40]!r} is not train, validate or test.")
+        raise InputError(f"{where}: the split {excerpt(text)!r} is not train, validate or test.")
     return SPLIT_NAMES[text.lower()]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.columns import Layout, plain
+from clipmill.tasks.ingest.link_secrets import excerpt
 
 MAX_CELL_CHARACTERS = 10_000
 HEADER_SEARCH_ROWS = 50
@@ -112,7 +113,7 @@ def from_records(
     keys: dict[str, Any] = {}
     for index, record in enumerate(records):
         if not isinstance(record, dict):
-            raise table.error(index, f"expected an object, found {str(record)[:40]!r}.")
+            raise table.error(index, f"expected an object, found {excerpt(record)!r}.")
         keys.update(record)
     if not keys:
         return Table(name)
@@ -154,7 +155,7 @@ def _texts(table: Table, column: str, values: list[Any]) -> list[str]:
     kinds = set(map(type, values))
     if kinds & {list, dict}:
         index = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
-        raise table.error(index, f"{column} must be one value, not {str(values[index])[:40]}.")
+        raise table.error(index, f"{column} must be one value, not {excerpt(values[index])}.")
     texts: list[str] = values if kinds == {str} else list(map(_text, values))
     if max(map(len, texts), default=0) > MAX_CELL_CHARACTERS:
         index = next(i for i, text in enumerate(texts) if len(text) > MAX_CELL_CHARACTERS)

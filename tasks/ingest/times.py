@@ -4,6 +4,7 @@ import re
 
 from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.columns import plain
+from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.tables import Table
 
 MAX_SECONDS = 24 * 3600
@@ -90,7 +91,7 @@ def _read_column(table: Table, name: str, doubtful: str) -> list[float | None]:
         if seconds is None or seconds > MAX_SECONDS:
             raise table.error(
                 index,
-                f"{name} {cell[:40]!r} is not a time between 0 and 24 hours. "
+                f"{name} {excerpt(cell)!r} is not a time between 0 and 24 hours. "
                 "Write seconds (83.5) or minutes and seconds (1:23.5).",
             )
         values.append(seconds)

@@ -27,7 +27,7 @@ def shown_settings(run: Run) -> dict[str, Any]:
 class Report(JobStage):
     name = "report"
     unit = "file"
-    version = 2
+    version = 3
     reads = ("evaluate", "audit")
     exports = (PAGE,)
 

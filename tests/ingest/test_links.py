@@ -55,7 +55,8 @@ def test_other_files_find_a_clip_under_any_signature(project):
     assert "unknown clips: 'https://localhost/b.mp4' in" in dataset.notes[0]
 
 
-def test_an_error_quotes_no_secret(project):
-    project.write("clips.csv", f"clip_id,path,split\na,a.mp4,{FILE}?sig=s3cret")
-    with pytest.raises(InputError, match=f"the split '{FILE}' is not"):
+@pytest.mark.parametrize("header", ["clip_id,path,split\n", "clip_id,path,start\n", ""])
+def test_an_error_quotes_no_secret(project, header):
+    project.write("clips.csv", f"{header}a,a.mp4,{SIGNERS['password'](FILE, 's3cret' * 9)}")
+    with pytest.raises(InputError, match=f"'{FILE}'"):
         project.load()
