@@ -14,15 +14,11 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest
 
-# mypy and import-linter cannot follow the folders' mapping to one package, so they read a build.
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build
-	$(BIN)/pip install --quiet --no-deps --target build/installed .
-	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p clipmill
-	cd build/installed && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
-	rm -rf build
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 .venv/installed: pyproject.toml .python-version
 	@$(or $(PYTHON),false) $(PROBE) >/dev/null 2>&1 || \

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from clipmill.tasks.predict.exported import load
-from clipmill.tasks.predict.predictor import Predictor
+from clipmill.predict.exported import load
+from clipmill.predict.predictor import Predictor
 
 
 def load_model(

@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clipmill.engine.errors import InputError
+from clipmill.engine.planner import plan
+from clipmill.engine.published import Published, owners
+from clipmill.engine.request import FAILURES, Request
 from clipmill.models.catalogue import EMBEDDING
 from clipmill.storage.leases import Lease
 from clipmill.storage.shards import Row
 from clipmill.tasks.arrays import read_features, read_frames
 from clipmill.tasks.balance.leaks import held_out_copies
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.stage import stored_layers
-from clipmill.tasks.planner import plan
-from clipmill.tasks.published import Published, owners
-from clipmill.tasks.request import FAILURES, Request
 
 if TYPE_CHECKING:
     from clipmill.tasks.train.dataset import ClipDataset
@@ -104,14 +104,14 @@ class Workspace:
         self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
     ) -> list[dict[str, Any]]:
         """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
-        from clipmill.tasks.predict.trained import trained_predictor
+        from clipmill.predict.trained import trained_predictor
 
         return trained_predictor(self._request, models).predict(*videos)
 
     def export(self, folder: str | os.PathLike[str], models: Sequence[str] = ()) -> list[str]:
         """Write the models that `predict` uses into a new folder, and return their names."""
-        from clipmill.tasks.predict.exported import export
-        from clipmill.tasks.predict.trained import trained_predictor
+        from clipmill.predict.exported import export
+        from clipmill.predict.trained import trained_predictor
 
         predictor = trained_predictor(self._request, models)
         export(predictor, Path(folder).expanduser())

@@ -20,7 +20,7 @@ from clipmill.models.hardware import fast_dtype
 from clipmill.models.layers import Part
 from clipmill.models.network import Shape
 from clipmill.models.words import PAD, START, Words
-from clipmill.tasks.device import choose_device
+from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.train.batches import Batches
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.loop import Trainer

@@ -32,7 +32,7 @@ def main(options, scratch: Path) -> None:
     import plain_vgg
 
     from clipmill import Workspace
-    from clipmill.tasks.device import choose_device
+    from clipmill.tasks.features.device import choose_device
 
     device, first = choose_device(options.device), Workspace(path)
     clip_ids = {path: clip_id for clip_id, path in first.table("clips")[["clip_id", "path"]].values}

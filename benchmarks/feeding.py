@@ -23,7 +23,7 @@ from clipmill.models.backbones.vgg import Vgg16
 from clipmill.storage.shards import Entry, Shards
 from clipmill.storage.store import Store
 from clipmill.tasks.arrays import feature_row, frame_columns, read_frames
-from clipmill.tasks.device import choose_device
+from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.features.extractor import Extractor, feeders
 
 FRAMES, TASK_CLIPS, BASELINE_CLIPS = 15, 64, 200

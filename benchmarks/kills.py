@@ -27,9 +27,9 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from clipmill.engine.registry import STAGES
 from clipmill.storage import upkeep
 from clipmill.storage.store import Store
-from clipmill.tasks.registry import STAGES
 from support.project import Project, computed, write_clip
 from support.servers import serve
 

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from clipmill import Workspace
-from clipmill.tasks.settings_file import parse_overrides
+from clipmill.engine.settings_file import parse_overrides
 
 
 def main() -> None:

@@ -14,8 +14,8 @@ from timing import seconds, videos
 from torchvision.models import vgg16
 from torchvision.transforms.functional import normalize
 
+from clipmill.engine.hub import HubFile
 from clipmill.models.backbones.catalogue import BACKBONES
-from clipmill.tasks.hub import HubFile
 
 VGG16 = HubFile(*BACKBONES["vgg16"].hub, "features.weights", BACKBONES["vgg16"].revision)
 DENSE = {
@@ -64,7 +64,7 @@ def best_batch_size(network: PlainVgg, frames: np.ndarray) -> int:
 
 
 if __name__ == "__main__":
-    from clipmill.tasks.frames.sampling import sample
+    from clipmill.media.sampling import sample
 
     folder, out, size, device = sys.argv[1:]
     decoded = (sample(p, None, None, count=15, size=224).pixels for p in videos(Path(folder)))

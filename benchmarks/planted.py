@@ -13,8 +13,8 @@ import pandas as pd
 from timing import clipmill
 
 from clipmill import Workspace
+from clipmill.engine.settings_file import format_overrides, load
 from clipmill.tasks.ingest.folders import root_folder
-from clipmill.tasks.settings_file import format_overrides, load
 
 COPIES, CAPTIONS = 30, 300
 

@@ -15,7 +15,7 @@ import torch
 from timing import seconds, videos
 from torch.nn import functional
 
-from clipmill.tasks.frames.sampling import sample
+from clipmill.media.sampling import sample
 
 COUNT, SIZE, SHORT_CLIPS, FPS = 15, 224, 40, 30
 MADE = {"720p, 2 min": (1280, 720, 120, 250), "1080p, 30 s": (1920, 1080, 30, 60)}

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from prefect.futures import PrefectFuture, wait
 
+from clipmill.engine import progress
+from clipmill.engine.errors import InputError, RunError
 from clipmill.flows.executor import PrefectExecutor, named
 from clipmill.flows.logs import logging_to_prefect
 from clipmill.storage.store import Store
-from clipmill.tasks import progress
-from clipmill.tasks.errors import InputError, RunError
 
 try:
     from distributed import KilledWorker

@@ -18,7 +18,7 @@ from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
 
-from clipmill.tasks.errors import InputError, RunError
+from clipmill.engine.errors import InputError, RunError
 
 PREFECT = (sys.executable, "-m", "prefect")
 

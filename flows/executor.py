@@ -11,8 +11,8 @@ from prefect.states import Cancelled, Failed
 from prefect.transactions import CommitMode, transaction
 from prefect.utilities.annotations import quote
 
-from clipmill.tasks import progress
-from clipmill.tasks.errors import EXPLAINED
+from clipmill.engine import progress
+from clipmill.engine.errors import EXPLAINED
 
 
 # The workspace's files say what is done. Prefect's cache would hit after an output is deleted.

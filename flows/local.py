@@ -7,8 +7,8 @@ from typing import Any
 
 from prefect import Flow
 
+from clipmill.engine.pipeline import Summary
 from clipmill.flows.server import api
-from clipmill.tasks.pipeline import Summary
 
 
 def run_flow(flow: Flow[..., Any], **parameters: Any) -> Summary:

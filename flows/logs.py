@@ -8,9 +8,9 @@ from typing import Any
 
 from prefect import Flow, State, get_run_logger
 
-from clipmill.tasks.errors import EXPLAINED
-from clipmill.tasks.progress import log
-from clipmill.tasks.settings import SECRETS
+from clipmill.engine.errors import EXPLAINED
+from clipmill.engine.progress import log
+from clipmill.engine.settings import SECRETS
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -10,13 +10,13 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 from prefect.task_runners import ThreadPoolTaskRunner
 
+from clipmill.engine.errors import EXPLAINED, InputError
+from clipmill.engine.pipeline import Summary, execute
+from clipmill.engine.request import Request
+from clipmill.engine.settings_file import parse_overrides
 from clipmill.flows.executor import PrefectExecutor
 from clipmill.flows.logs import DiscreetFlow, logging_to_prefect
 from clipmill.storage.errors import BusyError
-from clipmill.tasks.errors import EXPLAINED, InputError
-from clipmill.tasks.pipeline import Summary, execute
-from clipmill.tasks.request import Request
-from clipmill.tasks.settings_file import parse_overrides
 
 MAX_THREADS = 256  # each stage sets its own, lower limit
 

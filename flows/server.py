@@ -22,8 +22,8 @@ from prefect.settings import (
     temporary_settings,
 )
 
+from clipmill.engine.errors import InputError, RunError
 from clipmill.flows.password import chosen_password, password_file, stored_password
-from clipmill.tasks.errors import InputError, RunError
 
 HOST = "127.0.0.1"
 

@@ -8,14 +8,14 @@ from prefect import State
 from prefect.artifacts import create_table_artifact
 from prefect.states import Completed, Failed
 
+from clipmill.engine.errors import EXPLAINED
+from clipmill.engine.pipeline import Summary
+from clipmill.engine.progress import log
+from clipmill.engine.settings_file import format_overrides, parse_overrides
 from clipmill.flows.logs import DiscreetFlow
 from clipmill.flows.pipeline import pipeline
-from clipmill.tasks.errors import EXPLAINED
+from clipmill.flows.sweep_results import compare, requests_for
 from clipmill.tasks.evaluate.headline import headline
-from clipmill.tasks.pipeline import Summary
-from clipmill.tasks.progress import log
-from clipmill.tasks.settings_file import format_overrides, parse_overrides
-from clipmill.tasks.sweep import compare, requests_for
 
 
 @partial(DiscreetFlow, name="clipmill-sweep", persist_result=False)

@@ -1,1 +1,1 @@
-"""The stages, their settings, and the planner that decides what each must compute."""
+"""The built-in stages, each in a folder with its settings and the type of its output."""

@@ -7,8 +7,8 @@ import sys
 import typer
 
 from clipmill.cli import auditing, results, running, serving, starting, upkeep
+from clipmill.engine.errors import EXPLAINED, InputError
 from clipmill.storage.errors import WorkspaceError
-from clipmill.tasks.errors import EXPLAINED, InputError
 
 app = typer.Typer(
     help="From video clips to features, trained models and scores, redoing only what changed.",

@@ -10,7 +10,7 @@ from typer import Argument, Exit
 from clipmill.cli import output
 from clipmill.cli.options import Json, Limit, Sets, WorkspacePath, overrides
 from clipmill.cli.running import STILL_WAITING, update
-from clipmill.tasks.progress import log
+from clipmill.engine.progress import log
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +22,8 @@ def audit(
     workspace: WorkspacePath, limit: Limit = None, sets: Sets = None, as_json: Json = False
 ) -> None:
     """Find likely wrong labels, duplicates, black or frozen clips and captions that do not fit."""
-    from clipmill.tasks.published import Published
-    from clipmill.tasks.request import Request
+    from clipmill.engine.published import Published
+    from clipmill.engine.request import Request
 
     request = Request(workspace, ["audit"], overrides(workspace, sets, limit))
     summary = update(request, stages=["audit"])
@@ -74,8 +74,8 @@ def accept(
     ] = None,
 ) -> None:
     """Add the audit's suggestions to the corrections file, keeping the earlier fixes."""
+    from clipmill.engine.wording import counted
     from clipmill.tasks.audit import accepting
-    from clipmill.tasks.ingest.records import counted
 
     done = accepting.accept(workspace.expanduser().absolute(), file.expanduser() if file else None)
     known = f" It had {done.known:,} of them already." if done.known else ""

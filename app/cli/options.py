@@ -20,7 +20,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 
 
 def overrides(workspace: Path, sets: list[str] | None, limit: int | None = None) -> dict[str, Any]:
-    from clipmill.tasks.settings_file import from_here, parse_overrides
+    from clipmill.engine.settings_file import from_here, parse_overrides
 
     return from_here(parse_overrides(sets or ()), workspace) | (
         {"data.limit": limit} if limit else {}

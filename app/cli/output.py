@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
-from clipmill.tasks import progress
+from clipmill.engine import progress
 
 UNWRAPPED = 10_000  # columns, where there is no terminal to fit
 

@@ -9,8 +9,8 @@ from typer import Argument, Exit, Option
 
 from clipmill.cli import output
 from clipmill.cli.options import Json, Sets, WorkspacePath, overrides
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.progress import log
+from clipmill.engine.errors import InputError
+from clipmill.engine.progress import log
 
 Models = Annotated[
     list[str] | None, Option(help="Use this model, not the best on validation. May be repeated.")
@@ -26,7 +26,7 @@ def predict(
 ) -> None:
     """Give a class and a caption for new videos."""
     import clipmill
-    from clipmill.tasks.settings_file import FILE_NAME
+    from clipmill.engine.settings_file import FILE_NAME
 
     changed, names = overrides(workspace, sets), model or ()
     if (workspace.expanduser() / FILE_NAME).exists():

@@ -21,11 +21,11 @@ from clipmill.cli.options import (
     WorkspacePath,
     overrides,
 )
-from clipmill.tasks.progress import log
+from clipmill.engine.progress import log
 
 if TYPE_CHECKING:
-    from clipmill.tasks.pipeline import Summary
-    from clipmill.tasks.request import Request
+    from clipmill.engine.pipeline import Summary
+    from clipmill.engine.request import Request
 
 STILL_WAITING = 75  # EX_TEMPFAIL
 
@@ -40,7 +40,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Bring a workspace up to date, computing only what has changed."""
-    from clipmill.tasks.request import Request
+    from clipmill.engine.request import Request
 
     # A wrong setting is refused here, before Prefect takes seconds to start.
     request = Request(workspace, stages or (), overrides(workspace, sets, limit))
@@ -55,8 +55,8 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train and score once for each value of a setting, and compare the scores."""
-    from clipmill.tasks.settings_file import format_overrides, from_here
-    from clipmill.tasks.sweep import parse_sweep, requests_for
+    from clipmill.engine.settings_file import format_overrides, from_here
+    from clipmill.flows.sweep_results import parse_sweep, requests_for
 
     (key, values), others = parse_sweep(setting), overrides(workspace, sets, limit)
     values = from_here({key: values}, workspace)[key]
@@ -72,7 +72,7 @@ def sweep(
 
 
 def update(request: Request, *, stages: list[str] | None, **options: bool) -> Summary:
-    from clipmill.tasks.settings_file import format_overrides
+    from clipmill.engine.settings_file import format_overrides
 
     _remind(request)
     workspace, changed = str(request.store.workspace), format_overrides(request.overrides)
@@ -125,8 +125,8 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Say what a run would compute and why, changing nothing."""
-    from clipmill.tasks import planner
-    from clipmill.tasks.request import Request, Retry
+    from clipmill.engine import planner
+    from clipmill.engine.request import Request, Retry
 
     changed = overrides(workspace, sets, limit)
     retry: Retry = "all" if retry_failed else "temporary"

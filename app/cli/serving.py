@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 
 
 def serve(
@@ -29,11 +29,11 @@ def serve(
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with suppress(KeyboardInterrupt):
+        from clipmill.engine.request import Request
         from clipmill.flows.deployments import PREFECT, Deployments
         from clipmill.flows.password import file_in_use
         from clipmill.flows.server import api
         from clipmill.flows.worker import work
-        from clipmill.tasks.request import Request
 
         workspace = Request(workspace).store.workspace if workspace else None
         deployments = Deployments(workspace, cron, timezone)

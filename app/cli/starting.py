@@ -9,7 +9,7 @@ from typer import Argument, Option
 from clipmill.cli import output
 from clipmill.cli.options import Sets, WorkspacePath, overrides
 from clipmill.cli.running import run
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 
 
 def init(
@@ -26,7 +26,7 @@ def init(
     sets: Sets = None,
 ) -> None:
     """Create a workspace: a folder with a clipmill.toml that points at your files."""
-    from clipmill.tasks import settings_file
+    from clipmill.engine import settings_file
 
     workspace = workspace.expanduser()
     if (existing := workspace / settings_file.FILE_NAME).exists():

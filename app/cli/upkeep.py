@@ -9,13 +9,13 @@ from typer import Argument, Exit, Option
 
 from clipmill.cli import output
 from clipmill.cli.options import Json, Sets, WorkspacePath, overrides
-from clipmill.tasks import progress
+from clipmill.engine import progress
 
 
 def status(workspace: WorkspacePath, sets: Sets = None, as_json: Json = False) -> None:
     """Show each stage's coverage, failures, disk use and last run."""
-    from clipmill.tasks.request import Request
-    from clipmill.tasks.status import status as find_status
+    from clipmill.engine.request import Request
+    from clipmill.engine.status import status as find_status
 
     found = find_status(Request(workspace, overrides=overrides(workspace, sets), retry="none"))
     if as_json:
@@ -47,9 +47,9 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check every checkpoint, or an exported model, against its checksums, changing nothing."""
+    from clipmill.engine.request import Request
+    from clipmill.predict import checksums
     from clipmill.storage import upkeep
-    from clipmill.tasks.predict import checksums
-    from clipmill.tasks.request import Request
 
     if checksums.is_export(folder := workspace.expanduser()):
         files = list(checksums.expected(folder).items())
@@ -84,8 +84,8 @@ def gc(
     as_json: Json = False,
 ) -> None:
     """List the checkpoints that nothing uses any more, and delete them if told to."""
+    from clipmill.engine.request import Request
     from clipmill.storage import garbage, upkeep
-    from clipmill.tasks.request import Request
 
     request = Request(workspace)
     store, timeout = request.store, request.settings.lock_timeout_seconds

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from clipmill.demo.dataset import write_dataset, write_list
+from clipmill.engine import settings_file
+from clipmill.engine.errors import InputError
 from clipmill.storage.store import Store
-from clipmill.tasks import settings_file
-from clipmill.tasks.errors import InputError
 
 DATA = "demo-data"
 SETTINGS = {

@@ -7,7 +7,7 @@ import av
 import pandas as pd
 
 from clipmill.demo.scenes import FRAME_RATE, SECONDS, SIZE, Scene
-from clipmill.tasks import progress
+from clipmill.engine import progress
 
 VIDEOS, SCENES_PER_VIDEO = 60, 3
 DEAD_LINK = "removed"

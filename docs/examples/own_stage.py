@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from clipmill.engine.run import Run
+from clipmill.engine.settings import Settings
+from clipmill.engine.stage import ClipStage, Result, Work
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Row
 from clipmill.storage.store import Store
 from clipmill.tasks.arrays import read_frames
-from clipmill.tasks.run import Run
-from clipmill.tasks.settings import Settings
-from clipmill.tasks.stage import ClipStage, Result, Work
 
 
 class Brightness(ClipStage[Row]):

@@ -6,15 +6,15 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from clipmill.engine import settings_file
+from clipmill.engine.errors import InputError
+from clipmill.engine.user_files import decode, read_bytes
 from clipmill.storage.atomic import rewrite
-from clipmill.tasks import settings_file
 from clipmill.tasks.audit.stage import SUGGESTIONS, check_corrections_file
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.columns import CORRECTIONS, plain
 from clipmill.tasks.ingest.corrections import Correction, guarded, read_rows
 from clipmill.tasks.ingest.delimited import read_grid
 from clipmill.tasks.ingest.documents import read_table
-from clipmill.tasks.ingest.files import decode, read_bytes
 from clipmill.tasks.ingest.tables import find_header
 
 COLUMNS = ["action", "target", "value", "reason"]

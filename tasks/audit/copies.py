@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clipmill.tasks import progress
+from clipmill.engine import progress
 from clipmill.tasks.audit.likeness import CROWD, is_copy, may_be_copy
 from clipmill.tasks.audit.neighbours import nearest, nearest_earlier
 from clipmill.tasks.audit.sketch import Sketch, cosine

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from clipmill.engine.run import Run
 from clipmill.models.catalogue import EMBEDDING
 from clipmill.tasks.audit.captions import misfits
 from clipmill.tasks.audit.copies import find_copies
@@ -17,7 +18,6 @@ from clipmill.tasks.audit.pictures import survey
 from clipmill.tasks.audit.stage import PAGE, PICTURES, SUGGESTIONS, audited, black_videos
 from clipmill.tasks.audit.vectors import Vectors, caption_vectors, clip_vectors, unit
 from clipmill.tasks.report.audit import render
-from clipmill.tasks.run import Run
 
 
 def look(run: Run, folder: Path) -> None:

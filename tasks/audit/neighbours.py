@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmill.tasks import progress
+from clipmill.engine import progress
 from clipmill.tasks.audit.vectors import Vectors
 
 CHUNK_CELLS = 2**22

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clipmill.engine import progress
+from clipmill.media.blank import BLACK
+from clipmill.media.thumbnails import a_few, shrink
 from clipmill.storage.shards import Row, read_rows
-from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_frames
 from clipmill.tasks.audit.sketch import SIDE
-from clipmill.tasks.frames.blank import BLACK
-from clipmill.tasks.thumbnails import a_few, shrink
 
 SKETCH_FRAMES = 16
 STILL = 4  # the most by which a cell of a frozen clip changes

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from clipmill.engine.errors import InputError
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Cost, Job, JobStage
 from clipmill.storage.fingerprints import digest, digest_table
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Cost, Job, JobStage
 
 PICTURES = "pictures"  # a job of its own, so that a label or caption fix reads no frame
 PAGE, SUGGESTIONS = "audit.html", "suggestions.csv"

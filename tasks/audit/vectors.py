@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
+from clipmill.engine import progress
 from clipmill.storage.shards import Row
-from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_features
 
 Vectors = NDArray[np.float32]

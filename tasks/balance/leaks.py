@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from clipmill.engine.run import Run
+from clipmill.engine.wording import counted, some
 from clipmill.storage.shards import Row
-from clipmill.tasks.ingest.records import SPLIT_ORDER, counted, some
-from clipmill.tasks.run import Run
+from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 
 def held_out_copies(clips: pd.DataFrame, frames: Mapping[str, Row]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, PositiveInt
 
-from clipmill.tasks.section import Section
+from clipmill.engine.section import Section
 
 
 class BalanceSettings(Section):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from clipmill.engine.errors import InputError
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Job, JobStage
+from clipmill.engine.wording import some
 from clipmill.storage.fingerprints import digest, digest_table
 from clipmill.tasks.balance.leaks import leak_notes, left_out
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
-from clipmill.tasks.ingest.records import SPLIT_ORDER, some
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Job, JobStage
+from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 PAPER_CATEGORIES = (0, 2, 3, 4, 7, 9, 10, 13, 14, 16)
 DROPPED = -1

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from clipmill.engine.errors import InputError
 from clipmill.tasks.captions.words import words
-from clipmill.tasks.errors import InputError
 
 
 class Overrides:

@@ -1,6 +1,6 @@
 """The `[captions]` settings."""
 
-from clipmill.tasks.section import Section
+from clipmill.engine.section import Section
 
 
 class CaptionSettings(Section):

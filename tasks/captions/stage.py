@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Job, JobStage
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Job, JobStage
 
 
 class Captions(JobStage):

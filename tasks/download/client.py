@@ -15,12 +15,13 @@ from yt_dlp.extractor import gen_extractor_classes
 from yt_dlp.networking.exceptions import RequestError
 from yt_dlp.utils import DownloadError, update_url_query
 
+from clipmill.engine.errors import InputError
+from clipmill.media.errors import ClipError
 from clipmill.tasks.download import failures
 from clipmill.tasks.download.failures import RateLimit, Temporary
 from clipmill.tasks.download.hosts import Host
 from clipmill.tasks.download.settings import DownloadSettings
 from clipmill.tasks.download.watching import watched
-from clipmill.tasks.errors import ClipError, InputError
 
 _COOKIE_LINE = re.compile(
     r"^(?:[^\t\n]*\t){4}(?:\d+(?:\.\d+)?)?\t[^\t\n]*\t[^\t\n]*$", re.MULTILINE

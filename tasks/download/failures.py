@@ -19,7 +19,7 @@ from yt_dlp.networking.exceptions import (
 )
 from yt_dlp.utils import ExtractorError, GeoRestrictedError
 
-from clipmill.tasks.errors import ClipError
+from clipmill.media.errors import ClipError
 
 
 class Temporary(ClipError):

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 from urllib.parse import urlsplit
 
+from clipmill.media import diagnosis, pictures
+from clipmill.media.cutting import cut
+from clipmill.media.errors import ClipError
+from clipmill.media.timeline import scan
+from clipmill.media.video import Video
 from clipmill.tasks.download.client import Client
-from clipmill.tasks.download.cutting import cut
 from clipmill.tasks.download.failures import Passing, Temporary
 from clipmill.tasks.download.remote import RemoteFile
 from clipmill.tasks.download.settings import DownloadSettings
-from clipmill.tasks.errors import ClipError
-from clipmill.tasks.frames import diagnosis, pictures
-from clipmill.tasks.frames.timeline import scan
-from clipmill.tasks.frames.video import Video
 
 _SUFFIXES = {"mov": ".mp4", "matroska": ".mkv", "mpegts": ".ts", "mpeg": ".mpg"}
 _TEXT = re.compile(rb"(?!YUV4MPEG)[^\x00-\x08\x0e-\x1f]+")

@@ -1,6 +1,6 @@
 """Finding what the test split shares with the clips that models learn from."""
 
-from clipmill.tasks.run import Run
+from clipmill.engine.run import Run
 
 
 def overlap_notes(run: Run) -> list[str]:

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from clipmill.tasks.section import Section, UserPath
+from clipmill.engine.section import Section, UserPath
 
 
 class DownloadSettings(Section):

@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from clipmill.engine.errors import InputError
 from clipmill.storage.fingerprints import signature
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.lists import read_list
 from clipmill.tasks.ingest.settings import DataSettings
 

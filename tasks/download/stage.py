@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from clipmill.engine import progress
+from clipmill.engine.errors import InputError
+from clipmill.engine.run import Run
+from clipmill.engine.settings import Settings
+from clipmill.engine.stage import ClipStage, Cost, Result, Work
+from clipmill.media.errors import ClipError
 from clipmill.storage.atomic import has_size, read_json
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.receipts import Receipts
 from clipmill.storage.shards import Row
 from clipmill.storage.store import Store
-from clipmill.tasks import progress
 from clipmill.tasks.download.overlap import overlap_notes
-from clipmill.tasks.errors import ClipError, InputError
 from clipmill.tasks.ingest.folders import root_folder
-from clipmill.tasks.run import Run
-from clipmill.tasks.settings import Settings
-from clipmill.tasks.stage import ClipStage, Cost, Result, Work
 
 LOCAL_BATCH, REMOTE_BATCH = 512, 8
 LIST_CHANGED = "its list changed while the run was under way"

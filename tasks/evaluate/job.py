@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from clipmill.tasks import progress
-from clipmill.tasks.device import choose_device
+from clipmill.engine import progress
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Job
 from clipmill.tasks.evaluate import scores
 from clipmill.tasks.evaluate.stage import HELD_OUT
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Job
+from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.train.examples import NO_CLASS, Examples
 from clipmill.tasks.train.model import Model, Prediction, read_inputs
 

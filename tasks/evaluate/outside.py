@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.progress import log
 from clipmill.tasks.evaluate.caption_metrics import CaptionScorer
 from clipmill.tasks.evaluate.meteor import meteor
 from clipmill.tasks.ingest.dataset import read_references
-from clipmill.tasks.progress import log
 
 
 def read_results(path: Path) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from clipmill.tasks.section import Section
+from clipmill.engine.section import Section
 
 
 class EvaluateSettings(Section):

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Cost, Job, JobStage
 from clipmill.models.catalogue import MODELS
 from clipmill.storage.fingerprints import digest, digest_table
 from clipmill.tasks.evaluate.meteor import meteor_available
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Cost, Job, JobStage
 from clipmill.tasks.train.examples import Examples, examples_for
 from clipmill.tasks.train.stage import trainable
 

@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from clipmill.engine import progress
+from clipmill.engine.errors import InputError
 from clipmill.models.backbones.base import Backbone
 from clipmill.models.backbones.cores import on_each_core
 from clipmill.models.float32 import full_float32
-from clipmill.tasks import progress
-from clipmill.tasks.errors import InputError
 
 Pixels = NDArray[np.uint8]
 Layers = dict[str, NDArray[np.float16]]

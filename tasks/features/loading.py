@@ -11,16 +11,16 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from clipmill.engine.errors import InputError
+from clipmill.engine.progress import log
 from clipmill.models.backbones.base import Options, WeightsError
 from clipmill.models.backbones.catalogue import backbone_spec
 from clipmill.models.float32 import full_float32
 from clipmill.models.hardware import has_fast_bytes
 from clipmill.storage.fingerprints import signature
-from clipmill.tasks.device import choose_device
-from clipmill.tasks.errors import InputError
+from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.sources import SETTING, Source
-from clipmill.tasks.progress import log
 
 _loading = threading.Lock()
 

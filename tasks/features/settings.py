@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
+from clipmill.engine.section import Name, Section, UserPath, listed
 from clipmill.models.backbones.catalogue import backbone_spec
 from clipmill.models.catalogue import EMBEDDING
-from clipmill.tasks.section import Name, Section, UserPath, listed
 
 
 class FeatureSettings(Section):

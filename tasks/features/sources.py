@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from clipmill.engine.errors import InputError
+from clipmill.engine.hub import HubFile, find_file
 from clipmill.models.backbones.catalogue import BACKBONES
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.store import Store
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.hub import HubFile, find_file
 
 if TYPE_CHECKING:
     from timm.models import PretrainedCfg

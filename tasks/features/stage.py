@@ -5,18 +5,18 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from clipmill.engine.run import Run
+from clipmill.engine.settings import Settings
+from clipmill.engine.stage import ClipStage, Cost, Result, Work, clip_key
 from clipmill.models.backbones.catalogue import backbone_spec
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Row, Shards, latest_rows
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
 from clipmill.tasks.arrays import feature_row, read_frames, read_layers
-from clipmill.tasks.device import choose_device
+from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import SETTING, Source, pin, sources, timm_config
-from clipmill.tasks.run import Run
-from clipmill.tasks.settings import Settings
-from clipmill.tasks.stage import ClipStage, Cost, Result, Work, clip_key
 
 if TYPE_CHECKING:
     from clipmill.tasks.features.extractor import Layers

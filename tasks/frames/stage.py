@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from clipmill.engine.run import Run
+from clipmill.engine.settings import Settings
+from clipmill.engine.stage import ClipStage, Cost, Result, Work
+from clipmill.media.errors import ClipError
 from clipmill.storage.fingerprints import digest, digest_bytes, signature
 from clipmill.storage.store import Store
 from clipmill.tasks.arrays import frame_columns
 from clipmill.tasks.download.stage import origins
-from clipmill.tasks.errors import ClipError
-from clipmill.tasks.run import Run
-from clipmill.tasks.settings import Settings
-from clipmill.tasks.stage import ClipStage, Cost, Result, Work
 
 
 class Video(NamedTuple):
@@ -61,7 +61,7 @@ class Frames(ClipStage[Video]):
 
 
 def _sample(video: Video, size: int) -> Result | ClipError:
-    from clipmill.tasks.frames.sampling import sample
+    from clipmill.media.sampling import sample
 
     try:
         frames = sample(video.path, video.start, video.end, count=video.frames, size=size)

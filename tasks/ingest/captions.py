@@ -1,7 +1,8 @@
 """Joining captions to their clips, and numbering them."""
 
+from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.names import Names
-from clipmill.tasks.ingest.records import Caption, counted, some, stable_hash
+from clipmill.tasks.ingest.records import Caption, stable_hash
 
 # Fifteen digits: far above any dataset's own ids, and no more than a spreadsheet keeps.
 FIRST_ID, _ID_RANGE = 10**14, 8 * 10**14

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.columns import CORRECTIONS
 from clipmill.tasks.ingest.documents import read_table
 from clipmill.tasks.ingest.names import Names
-from clipmill.tasks.ingest.records import Caption, Clip, counted, some
+from clipmill.tasks.ingest.records import Caption, Clip
 from clipmill.tasks.ingest.tables import Table
 
 ACTIONS = ("drop", "label", "caption", "caption-id", "spell")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.captions import attach, number
 from clipmill.tasks.ingest.corrections import read_corrections
 from clipmill.tasks.ingest.labels import merge_labels
@@ -16,7 +17,7 @@ from clipmill.tasks.ingest.lists import read_captions, read_list
 from clipmill.tasks.ingest.locate import anchor, find_cut_clips
 from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.pretrain import read_pretrain
-from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing, counted, some
+from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing
 from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.splits import assign_splits, sample
 

@@ -5,7 +5,7 @@ import io
 from contextlib import suppress
 from itertools import islice
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.columns import Layout
 from clipmill.tasks.ingest.tables import (
     HEADER_SEARCH_ROWS,

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.user_files import check_archive, decode, parse_json, read_bytes, reading
 from clipmill.tasks.ingest.columns import Layout
 from clipmill.tasks.ingest.delimited import read_delimited
-from clipmill.tasks.ingest.files import check_archive, decode, parse_json, read_bytes, reading
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix
 from clipmill.tasks.ingest.tables import Table, from_records
 from clipmill.tasks.ingest.workbooks import read_workbook

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.folders import list_media, without_media_suffix
 from clipmill.tasks.ingest.names import without_thumbnails
-from clipmill.tasks.ingest.records import Clip, counted
+from clipmill.tasks.ingest.records import Clip
 from clipmill.tasks.ingest.splits import SPLIT_NAMES
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.settings import DataSettings
 
 VIDEO_SUFFIXES = frozenset(

@@ -3,7 +3,8 @@
 import unicodedata
 from collections import Counter, defaultdict
 
-from clipmill.tasks.ingest.records import Clip, counted, some
+from clipmill.engine.wording import counted, some
+from clipmill.tasks.ingest.records import Clip
 
 
 def merge_labels(clips: list[Clip], notes: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.columns import CAPTIONS, CLIPS, Layout
 from clipmill.tasks.ingest.documents import Annotations, read_documents
 from clipmill.tasks.ingest.folder_list import read_folder

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.folders import list_media
 from clipmill.tasks.ingest.names import Names, without_thumbnails
 from clipmill.tasks.ingest.records import Clip

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.wording import some
 from clipmill.tasks.ingest.folders import VIDEO_SUFFIXES, suffix, without_media_suffix
 from clipmill.tasks.ingest.link_secrets import public_link
-from clipmill.tasks.ingest.records import some
 
 
 def without_thumbnails(paths: list[str]) -> list[str]:

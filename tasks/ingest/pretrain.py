@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.captions import attach
 from clipmill.tasks.ingest.lists import read_list
 from clipmill.tasks.ingest.locate import find_cut_clips
 from clipmill.tasks.ingest.names import Names
-from clipmill.tasks.ingest.records import Clip, Listing, counted
+from clipmill.tasks.ingest.records import Clip, Listing
 from clipmill.tasks.ingest.settings import Pretrain
 from clipmill.tasks.ingest.splits import pretrain_split
 

@@ -1,7 +1,6 @@
 """What every kind of list is read into."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 SPLIT_ORDER = ["train", "validate", "test"]
@@ -55,13 +54,3 @@ def stable_hash(purpose: str, text: str) -> int:
     """64 bits that are the same on every machine, and unrelated between purposes."""
     data = f"{purpose}\0{text}".encode()
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def some(examples: Sequence[str], shown: int = 3) -> str:
-    """The first few of a list that may be long."""
-    more = f"; and {len(examples) - shown:,} more" if len(examples) > shown else ""
-    return "; ".join(examples[:shown]) + more

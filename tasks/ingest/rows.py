@@ -3,9 +3,10 @@
 import posixpath
 import re
 
+from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix, without_media_suffix
 from clipmill.tasks.ingest.link_secrets import public_links_for
-from clipmill.tasks.ingest.records import Caption, Clip, counted, some
+from clipmill.tasks.ingest.records import Caption, Clip
 from clipmill.tasks.ingest.tables import Table
 from clipmill.tasks.ingest.times import BLANKS, read_windows
 from clipmill.tasks.ingest.urls import canonical_url, is_url, source_of

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from clipmill.tasks.section import Section, UserPath, listed
+from clipmill.engine.section import Section, UserPath, listed
 
 
 class Pretrain(Section):

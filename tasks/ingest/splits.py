@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.columns import SPLITS
 from clipmill.tasks.ingest.documents import read_table
 from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.names import Names
-from clipmill.tasks.ingest.records import Clip, counted, some, stable_hash
+from clipmill.tasks.ingest.records import Clip, stable_hash
 from clipmill.tasks.ingest.times import BLANKS
 
 SPLIT_NAMES = {

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Job, JobStage
 from clipmill.storage.atomic import read_json
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.store import Store
 from clipmill.tasks.ingest.folders import list_media
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Job, JobStage
 
 
 def renumbering_record(store: Store) -> Path:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.columns import Layout, plain
 from clipmill.tasks.ingest.link_secrets import excerpt
 

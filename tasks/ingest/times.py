@@ -2,7 +2,7 @@
 
 import re
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.columns import plain
 from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.tables import Table

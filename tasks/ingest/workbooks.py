@@ -5,8 +5,8 @@ import zipfile
 from datetime import datetime, time, timedelta
 from typing import Any
 
+from clipmill.engine.user_files import check_archive, reading
 from clipmill.tasks.ingest.columns import Layout
-from clipmill.tasks.ingest.files import check_archive, reading
 from clipmill.tasks.ingest.tables import UNCALCULATED, Table, find_header, from_grid
 
 

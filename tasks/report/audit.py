@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from clipmill.engine.run import Run
 from clipmill.tasks.audit.findings import SCOPE, TITLES
 from clipmill.tasks.report.templates import fill, strips
-from clipmill.tasks.run import Run
 
 SHOWN = 60  # of each kind
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from clipmill.engine.run import Run
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.evaluate.headline import TITLES, final_split
 from clipmill.tasks.report import audit, charts
 from clipmill.tasks.report.templates import fill, strips
-from clipmill.tasks.run import Run
 
 SAMPLES, SAMPLE_REFERENCES, SHOWN_FINDINGS = 8, 3, 4
 LISTED_CHANGES, LISTED_CLIPS = 40, 8

@@ -4,16 +4,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from clipmill.engine.run import PendingError, Run
+from clipmill.engine.stage import Job, JobStage
 from clipmill.storage.fingerprints import digest, digest_table
-from clipmill.tasks.run import PendingError, Run
-from clipmill.tasks.stage import Job, JobStage
 
 PAGE = "report.html"
 
 
 def shown_settings(run: Run) -> dict[str, Any]:
     """Return the settings that shape results. Paths lose their folders: the page is shared."""
-    from clipmill.tasks.registry import STAGES
+    from clipmill.engine.registry import STAGES
 
     def shorten(value: Any) -> Any:
         if isinstance(value, list):

@@ -9,9 +9,9 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from clipmill.engine.run import Run
+from clipmill.media.thumbnails import a_few
 from clipmill.tasks.arrays import read_frames
-from clipmill.tasks.run import Run
-from clipmill.tasks.thumbnails import a_few
 
 STRIP_FRAMES, THUMBNAIL = 4, 120
 

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from clipmill.engine import progress
 from clipmill.models.words import MAX_LENGTH, PAD, Words
-from clipmill.tasks import progress
 from clipmill.tasks.train.agreement import agreement
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.recipe import Recipe

@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 from torch.utils.data import Dataset
 
+from clipmill.engine.errors import InputError
 from clipmill.storage.leases import Lease
 from clipmill.storage.shards import Row
 from clipmill.tasks.arrays import read_features
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from clipmill.engine.errors import InputError
+from clipmill.engine.run import Run
 from clipmill.models.backbones.catalogue import BACKBONES
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.storage.shards import Row
 from clipmill.tasks.balance.leaks import left_out
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.run import Run
 
 NO_CLASS = -1
 NO_CAPTIONS = pd.DataFrame(columns=["clip_id", "raw", "text", "learned"]).astype({"learned": bool})

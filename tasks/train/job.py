@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from clipmill.engine.errors import RunError
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Job
 from clipmill.models.words import Words
-from clipmill.tasks.device import choose_device
-from clipmill.tasks.errors import RunError
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Job
+from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.train.batches import Batches, spool
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.loop import Trainer

@@ -12,13 +12,13 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
+from clipmill.engine import progress
 from clipmill.models.ensemble import Ensemble
 from clipmill.models.hardware import fast_dtype
 from clipmill.models.layers import SummedCrossEntropy
 from clipmill.models.network import Captioner, Classifier, Network
 from clipmill.storage.atomic import replacing
 from clipmill.storage.fingerprints import digest
-from clipmill.tasks import progress
 from clipmill.tasks.train.batches import Batch, Batches
 from clipmill.tasks.train.model import snapshot
 from clipmill.tasks.train.recipe import Recipe

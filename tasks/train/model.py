@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
 
+from clipmill.engine import progress
+from clipmill.engine.errors import InputError
+from clipmill.media.thumbnails import shrink
 from clipmill.models.backbones.catalogue import is_sparse
 from clipmill.models.catalogue import PIXELS
 from clipmill.models.ensemble import Ensemble
@@ -20,11 +23,8 @@ from clipmill.models.network import Shape
 from clipmill.models.packed import pack_linears
 from clipmill.models.words import Words
 from clipmill.storage.shards import Row
-from clipmill.tasks import progress
 from clipmill.tasks.arrays import read_features, read_frames, read_layers
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.evaluate.settings import EvaluateSettings
-from clipmill.tasks.thumbnails import shrink
 from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
 
 SMALL_SIZE = 64

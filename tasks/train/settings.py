@@ -12,8 +12,8 @@ from pydantic import (
     field_validator,
 )
 
+from clipmill.engine.section import Name, Section, listed
 from clipmill.models.catalogue import MODELS
-from clipmill.tasks.section import Name, Section, listed
 
 
 class Tuning(Section):

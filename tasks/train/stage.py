@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
+from clipmill.engine.run import PendingError, Run
+from clipmill.engine.stage import Cost, Job, JobStage
 from clipmill.models.catalogue import MODELS
 from clipmill.storage.fingerprints import digest_table
-from clipmill.tasks.run import PendingError, Run
-from clipmill.tasks.stage import Cost, Job, JobStage
 from clipmill.tasks.train.examples import Examples, examples_for, layers_for
 from clipmill.tasks.train.recipe import Recipe, recipe_for
 

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from clipmill.engine.run import Run
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.models.float32 import full_float32
 from clipmill.models.hints import has_text_encoder, word_directions
@@ -16,7 +17,6 @@ from clipmill.tasks.features.loading import read_weights
 from clipmill.tasks.features.sources import sources
 from clipmill.tasks.features.stage import Features
 from clipmill.tasks.frames.stage import Frames
-from clipmill.tasks.run import Run
 from clipmill.tasks.train.batches import Batches
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.model import Card, Model, parts_of

@@ -12,8 +12,8 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.hub import HubFile
+from clipmill.engine.errors import InputError
+from clipmill.engine.hub import HubFile
 
 GLOVE_6B = HubFile(
     "stanfordnlp/glove",

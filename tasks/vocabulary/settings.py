@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from clipmill.tasks.section import Section, UserPath
+from clipmill.engine.section import Section, UserPath
 
 GloveName = Literal["glove.6B.50d", "glove.6B.100d", "glove.6B.200d", "glove.6B.300d"]
 

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from clipmill.engine.run import Run
+from clipmill.engine.stage import Job, JobStage
 from clipmill.storage.fingerprints import digest_table
-from clipmill.tasks.run import Run
-from clipmill.tasks.stage import Job, JobStage
 from clipmill.tasks.vocabulary import glove
 
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clipmill.engine.errors import InputError
 from clipmill.tasks.captions import slips
 from clipmill.tasks.captions.cleaning import clean
 from clipmill.tasks.captions.english import english
 from clipmill.tasks.captions.language import is_english
 from clipmill.tasks.captions.words import words
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.evaluate.tokenizer import tokenize
 
 SCENES = [

@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from clipmill.tasks import settings_file
+from clipmill.engine import settings_file
+from clipmill.engine.errors import InputError
 from clipmill.tasks.audit.accepting import accept
-from clipmill.tasks.errors import InputError
 from support.commands import clipmill
 
 

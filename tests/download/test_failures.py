@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from clipmill.engine.errors import InputError
 from clipmill.tasks.download import hosts
 from clipmill.tasks.download.fetch import Fetched
-from clipmill.tasks.errors import InputError
 from support.servers import Fault, serve
 from support.videos import write_long
 

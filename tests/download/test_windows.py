@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clipmill.tasks.frames.sampling import sample
+from clipmill.media.sampling import sample
 from support.misread import MISREAD
 from support.servers import Fault
 from support.videos import AWKWARD, read_indices, write_long

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipmill.tasks.frames.sampling import sample
+from clipmill.media.sampling import sample
 from support.servers import Fault, playable, serve_youtube, unplayable
 from support.videos import Numbered, read_indices
 

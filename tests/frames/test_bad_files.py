@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clipmill.tasks.errors import ClipError
-from clipmill.tasks.frames import limits
-from clipmill.tasks.frames.sampling import sample
+from clipmill.media import limits
+from clipmill.media.errors import ClipError
+from clipmill.media.sampling import sample
 from support.servers import serve
 from support.videos import Numbered, read_indices, silence, steady
 
@@ -158,7 +158,7 @@ def test_a_vanished_file_is_temporary_and_a_pipe_is_not_opened(tmp_path):
 @pytest.mark.parametrize("recognised", [True, False])
 def test_a_playlist_opens_nothing_else(tmp_path, monkeypatch, recognised):
     if not recognised:
-        monkeypatch.setattr("clipmill.tasks.frames.diagnosis.known_non_video", lambda head: None)
+        monkeypatch.setattr("clipmill.media.diagnosis.known_non_video", lambda head: None)
     Numbered("a.ts").write(tmp_path)
     with serve(tmp_path) as server:
         hls = (
@@ -193,7 +193,7 @@ def test_huge_pictures_are_refused_under_a_memory_cap(tmp_path):
     (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W16000 H16000 F25:1 C420\nFRAME\n" + bytes(99))
     script = """
 import pathlib, resource
-from clipmill.tasks.frames.sampling import ClipError, sample
+from clipmill.media.sampling import ClipError, sample
 resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
 for path in pathlib.Path().iterdir():
     try:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from clipmill.tasks.frames.sampling import sample
+from clipmill.media.sampling import sample
 from support.videos import cells, read_indices
 
 PICTURE = Image.fromarray(cells(77)).resize((96, 144), Image.Resampling.NEAREST)

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from av.video.reformatter import VideoReformatter
 
-from clipmill.tasks.errors import ClipError
-from clipmill.tasks.frames.pictures import from_frame
-from clipmill.tasks.frames.sampling import sample
-from clipmill.tasks.frames.video import Video
+from clipmill.media.errors import ClipError
+from clipmill.media.pictures import from_frame
+from clipmill.media.sampling import sample
+from clipmill.media.video import Video
 from support.misread import BT2020, HLG, MISREAD, PQ, YCBCR_2020, CopiedFromAvi, FalselyKeyed
 from support.videos import Numbered, paint, read_indices, steady
 

@@ -11,11 +11,11 @@ from av.video.reformatter import VideoReformatter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clipmill.tasks.frames import pictures
-from clipmill.tasks.frames.decoding import decode_fully, decode_quickly
-from clipmill.tasks.frames.sampling import sample, sample_video
-from clipmill.tasks.frames.timeline import scan
-from clipmill.tasks.frames.video import Video
+from clipmill.media import pictures
+from clipmill.media.decoding import decode_fully, decode_quickly
+from clipmill.media.sampling import sample, sample_video
+from clipmill.media.timeline import scan
+from clipmill.media.video import Video
 from support.videos import AWKWARD, Numbered, read_indices, steady, write_long, write_mp4
 
 

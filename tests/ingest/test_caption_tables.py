@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.dataset import read_references
 
 CLIPS = "clip_id,path,label\na,a.mp4,cat\nb,b.mp4,cat\nc,c.mp4,dog\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.link_secrets import public_link
 from support.links import SIGNERS
 

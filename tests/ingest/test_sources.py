@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.dataset import read_references
 from clipmill.tasks.ingest.folders import list_media, root_folder
 

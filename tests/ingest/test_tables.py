@@ -7,8 +7,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.ingest import files
+from clipmill.engine import user_files as files
+from clipmill.engine.errors import InputError
 
 COLUMNS = "clip_id path start end label split"
 EXPECTED = [

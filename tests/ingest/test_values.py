@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
+from clipmill.engine.user_files import decode
 from clipmill.tasks.ingest.columns import CAPTIONS, CLIPS
 from clipmill.tasks.ingest.delimited import read_delimited
-from clipmill.tasks.ingest.files import decode
 from clipmill.tasks.ingest.rows import clips_in
 from clipmill.tasks.ingest.times import parse_seconds
 from clipmill.tasks.ingest.urls import canonical_url, source_of

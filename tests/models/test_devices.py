@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.backends import cuda, cudnn, mkldnn
 
+from clipmill.engine.errors import InputError
 from clipmill.models.float32 import full_float32
-from clipmill.tasks import device
-from clipmill.tasks.device import choose_device
-from clipmill.tasks.errors import InputError
+from clipmill.tasks.features import device
+from clipmill.tasks.features.device import choose_device
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from clipmill.engine.registry import STAGES
 from clipmill.storage.store import Store
-from clipmill.tasks.registry import STAGES
 from support.processes import until
 from support.project import computed
 from support.servers import serve

@@ -8,10 +8,10 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 import clipmill
+from clipmill.engine.errors import InputError
+from clipmill.media.sampling import sample
 from clipmill.storage import upkeep
 from clipmill.storage.store import FORMAT, Store
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.frames.sampling import sample
 from support.project import Project
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -13,7 +13,18 @@ import pytest
 from clipmill import finish_install
 
 ROOT = Path(__file__).parents[2]
-PACKAGED = ["app", "flows", "models", "storage", "tasks", "pyproject.toml", "README.md"]
+PACKAGED = [
+    "app",
+    "engine",
+    "flows",
+    "media",
+    "models",
+    "src",
+    "storage",
+    "tasks",
+    "pyproject.toml",
+    "README.md",
+]
 
 
 def shell(script, folder, environment):
@@ -42,7 +53,7 @@ def environment(tmp_path_factory):
 def sources(tmp_path_factory, environment):
     clone = tmp_path_factory.mktemp("clone")
     for path in (ROOT / name for name in PACKAGED):
-        path.copy_into(clone)
+        path.copy_into(clone, follow_symlinks=False)
     commit = "git -c user.name=test -c user.email=test@localhost commit --quiet --message test"
     shell(f"git init --quiet; git add .; {commit}; pip wheel --no-deps .", clone, environment)
     return {"clone": clone, "wheel": next(clone.glob("*.whl")), "git": f"git+{clone.as_uri()}"}

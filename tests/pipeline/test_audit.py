@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from support.commands import clipmill_json
 from support.project import Project, write_clip
 from support.videos import write_mp4

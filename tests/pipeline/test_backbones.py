@@ -8,12 +8,12 @@ from safetensors.torch import load_file, save_file
 from torchvision.transforms.functional import normalize, to_tensor
 
 from clipmill import load_model
+from clipmill.engine.errors import InputError
+from clipmill.engine.request import Request
 from clipmill.models.backbones.base import Options
 from clipmill.models.backbones.vgg import Vgg16
 from clipmill.models.backbones.zoo import Timm
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.sources import sources
-from clipmill.tasks.request import Request
 from clipmill.tasks.train.model import Model
 from support.project import tiny_backbone
 

@@ -9,11 +9,11 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter, shift
 
+from clipmill.media.sampling import sample
+from clipmill.media.thumbnails import shrink
 from clipmill.tasks.audit.copies import find_copies
 from clipmill.tasks.audit.sketch import SIDE, Sketch, fine_motion
 from clipmill.tasks.audit.vectors import unit
-from clipmill.tasks.frames.sampling import sample
-from clipmill.tasks.thumbnails import shrink
 from support.project import Project, tiny_backbone
 from support.servers import serve
 from support.videos import write_mp4

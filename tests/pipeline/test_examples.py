@@ -7,9 +7,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from clipmill.engine.registry import STAGES
 from clipmill.models.backbones.catalogue import BACKBONES
 from clipmill.models.catalogue import MODELS
-from clipmill.tasks.registry import STAGES
 from support.project import write_clip
 
 

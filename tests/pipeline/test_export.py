@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import clipmill
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from support.commands import clipmill as command
 from support.commands import clipmill_json
 from support.project import tiny_backbone

@@ -11,13 +11,13 @@ import pytest
 from huggingface_hub import constants, hf_hub_download
 from pydantic import TypeAdapter
 
+from clipmill.engine import hub as fetching
+from clipmill.engine.errors import InputError
+from clipmill.engine.hub import HubFile, find_file
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.store import Store
-from clipmill.tasks import hub as fetching
-from clipmill.tasks.errors import InputError
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source, pin, sources
-from clipmill.tasks.hub import HubFile, find_file
 
 FIRST, SECOND, NAME, WEIGHTS = "1" * 40, "2" * 40, "model.safetensors", b"weights"
 FILE = HubFile("some/model", NAME, hashlib.sha256(WEIGHTS).hexdigest(), "features.weights", FIRST)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from clipmill import OutdatedWarning
-from clipmill.tasks.errors import InputError
+from clipmill.engine.errors import InputError
 from support.project import computed, write_clip, write_vectors
 
 EXTRACTION = {"download", "frames", "features"}

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clipmill.tasks import settings_file
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.settings_file import format_overrides, load, parse_overrides, write
-from clipmill.tasks.sweep import parse_sweep
+from clipmill.engine import settings_file
+from clipmill.engine.errors import InputError
+from clipmill.engine.settings_file import format_overrides, load, parse_overrides, write
+from clipmill.flows.sweep_results import parse_sweep
 from clipmill.tasks.vocabulary import glove
 
 CLIPS = {"data.clips": ["clips.csv"]}

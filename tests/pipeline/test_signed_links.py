@@ -7,10 +7,10 @@ import shutil
 import pandas as pd
 import pytest
 
+from clipmill.engine.progress import log
 from clipmill.storage.garbage import delete, garbage
 from clipmill.storage.shards import Shards, latest_rows, read_shard
 from clipmill.storage.store import Store
-from clipmill.tasks.progress import log
 from support.links import SIGNERS
 from support.project import tiny_backbone, write_clip
 from support.servers import serve

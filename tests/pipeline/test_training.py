@@ -7,15 +7,15 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
+from clipmill.engine import progress
+from clipmill.engine.planner import plan_step
+from clipmill.engine.request import Request
+from clipmill.engine.run import Run
 from clipmill.models.catalogue import MODELS
 from clipmill.models.words import SPECIAL, Words
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
-from clipmill.tasks import progress
-from clipmill.tasks.planner import plan_step
-from clipmill.tasks.request import Request
-from clipmill.tasks.run import Run
 from clipmill.tasks.train import loop
 from clipmill.tasks.train.batches import Batches
 from clipmill.tasks.train.examples import Examples, examples_for

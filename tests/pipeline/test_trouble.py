@@ -6,10 +6,10 @@ import shutil
 import pandas as pd
 import pytest
 
+from clipmill.engine.errors import InputError
+from clipmill.media.sampling import sample
 from clipmill.storage.errors import WorkspaceError
 from clipmill.tasks.download.hosts import forget_hosts
-from clipmill.tasks.errors import InputError
-from clipmill.tasks.frames.sampling import sample
 from support.servers import Fault, serve
 
 

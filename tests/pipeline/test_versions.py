@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipmill.tasks.registry import STAGES
+from clipmill.engine.registry import STAGES
 from support.outputs import differences, outputs, recorded, versions
 
 

@@ -1,7 +1,7 @@
 """Running the pipeline without Prefect, for the tests that are not about Prefect."""
 
-from clipmill.tasks.pipeline import execute
-from clipmill.tasks.request import Request
+from clipmill.engine.pipeline import execute
+from clipmill.engine.request import Request
 
 
 class Direct:

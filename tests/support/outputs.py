@@ -9,12 +9,12 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
+from clipmill.engine.registry import needed_for
+from clipmill.media.sampling import sample
 from clipmill.models import hardware
 from clipmill.models.catalogue import MODELS
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.evaluate.scores import score_captions
-from clipmill.tasks.frames.sampling import sample
-from clipmill.tasks.registry import needed_for
 from support.misread import MISREAD
 from support.project import Project
 from support.servers import serve

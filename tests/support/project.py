@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from clipmill import Workspace
-from clipmill.tasks import planner, settings_file
-from clipmill.tasks.published import owners
-from clipmill.tasks.request import Request
+from clipmill.engine import planner, settings_file
+from clipmill.engine.published import owners
+from clipmill.engine.request import Request
 from support import direct
 from support.videos import write_mp4
 

@@ -1,0 +1,84 @@
+"""A predictor as a folder that needs no workspace."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from clipmill.engine.errors import InputError
+from clipmill.models.catalogue import MODELS
+from clipmill.predict import checksums
+from clipmill.predict.checksums import SETTINGS_FILE
+from clipmill.predict.predictor import Predictor, Setup, choose
+from clipmill.storage.atomic import commit
+from clipmill.storage.upkeep import damage
+from clipmill.tasks.features.sources import Source
+from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
+
+FORMAT = 2
+
+
+def export(predictor: Predictor, target: Path) -> None:
+    """Write a new folder. A backbone goes into it only if its weights are the user's own file."""
+    if target.is_file() or (target.is_dir() and any(target.iterdir())):
+        raise InputError(f"{target} exists already. Choose a new folder, or delete that one.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
+        folder = Path(scratch, "export")
+        for name, trained in predictor.folders.items():
+            (folder / name).mkdir(parents=True)
+            for file in WEIGHTS_FILE, CARD_FILE:
+                shutil.copyfile(trained / file, folder / name / file)
+
+        def carried(number: int, source: Source) -> Source:
+            if not isinstance(source.weights, Path):
+                return source
+            copy = Path(f"backbone-{number}{source.weights.suffix}")
+            shutil.copyfile(source.weights, folder / copy)
+            return replace(source, weights=copy)
+
+        backbones = [carried(*item) for item in enumerate(predictor.setup.backbones, 1)]
+        setup = predictor.setup.model_copy(update={"backbones": backbones})
+        settings = {"format": FORMAT, **setup.model_dump(mode="json")}
+        (folder / SETTINGS_FILE).write_text(json.dumps(settings, indent=2) + "\n")
+        checksums.write(folder)
+        commit(folder, target)
+
+
+def load(folder: Path, names: Sequence[str] = (), device: str = "auto") -> Predictor:
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    try:
+        settings = json.loads((folder / SETTINGS_FILE).read_bytes())
+        if settings["format"] > FORMAT:
+            raise InputError(f"{folder} is from a later clipmill. Upgrade clipmill to load it.")
+        for path, problem in damage(checksums.expected(folder).items()):
+            raise InputError(f"{path} is {problem}. Copy the folder or export the model again.")
+        setup = Setup.model_validate(settings)
+        held = list(dict.fromkeys(filter(None, (setup.classifier, setup.captioner))))
+        if unknown := [name for name in held if name not in MODELS]:
+            raise InputError(f"{folder} needs a clipmill that has the model {unknown[0]!r}.")
+        if names:
+            setup.classifier, setup.captioner = choose(held, names, {})
+        setup.backbones = [
+            replace(s, weights=folder / s.weights) if isinstance(s.weights, Path) else s
+            for s in setup.backbones
+        ]
+        return Predictor(setup, {name: folder / name for name in names or held}, device)
+    except (
+        OSError,
+        KeyError,
+        TypeError,
+        json.JSONDecodeError,
+        ValidationError,
+        SafetensorError,
+    ) as e:
+        raise InputError(
+            f"{folder} is neither a workspace nor a whole folder from `clipmill export` "
+            f"({getattr(e, 'filename', None) or 'a file'} is missing or damaged)."
+        ) from e

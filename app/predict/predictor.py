@@ -1,0 +1,116 @@
+"""Answering for new videos, through the code that made the training data."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from clipmill.engine import progress
+from clipmill.engine.errors import InputError
+from clipmill.media.blank import blank_shade
+from clipmill.media.errors import ClipError
+from clipmill.media.sampling import sample
+from clipmill.models.catalogue import MODELS, PIXELS
+from clipmill.tasks.arrays import side_by_side
+from clipmill.tasks.download.settings import DownloadSettings
+from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.features.device import choose_device
+from clipmill.tasks.features.extractor import Extractor
+from clipmill.tasks.features.loading import load_extractor
+from clipmill.tasks.features.settings import FeatureSettings
+from clipmill.tasks.features.sources import Source
+from clipmill.tasks.frames.settings import FrameSettings
+from clipmill.tasks.ingest.link_secrets import public_link
+from clipmill.tasks.train.model import Model, as_pixels
+
+
+class Setup(BaseModel):
+    """All that turns a video into an answer, besides the models' own files."""
+
+    classifier: str | None
+    captioner: str | None
+    frames: FrameSettings
+    backbones: list[Source]
+    evaluate: EvaluateSettings
+
+
+def choose(
+    trained: Sequence[str], names: Sequence[str], scores: Mapping[tuple[str, str], float]
+) -> tuple[str | None, str | None]:
+    """Return the classifier and the captioner that score best, of the named models if any."""
+    if unknown := [name for name in names if name not in trained]:
+        raise InputError(f"There is no trained model {unknown[0]!r}, only {', '.join(trained)}.")
+
+    def best(able: list[str], metric: str) -> str | None:
+        return max(able, key=lambda name: scores.get((name, metric), 0), default=None)
+
+    return (
+        best([name for name in names or trained if MODELS[name].classifies], "accuracy"),
+        best([name for name in names or trained if MODELS[name].captions], "cider"),
+    )
+
+
+@dataclass
+class Predictor:
+    setup: Setup
+    folders: dict[str, Path]  # of each model that the setup names
+    device: str = "auto"
+    download: DownloadSettings = field(default_factory=DownloadSettings)
+
+    def __post_init__(self) -> None:
+        device = choose_device(self.device)
+        self._models = {name: Model.load(folder, device) for name, folder in self.folders.items()}
+
+    def predict(self, *videos: str | os.PathLike[str]) -> list[dict[str, Any]]:
+        """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
+        answers = []
+        for video in progress.track([os.fspath(video) for video in videos], "predict", "videos"):
+            shown = public_link(video)
+            try:
+                answers.append({"video": shown, **self._answer(self._frames(video))})
+            except ClipError as error:
+                answers.append({"video": shown, "error": error.reason})
+        return answers
+
+    @cached_property
+    def _extractors(self) -> list[Extractor]:
+        batch_size = FeatureSettings().batch_size
+        return [load_extractor(source, self.device, batch_size) for source in self.setup.backbones]
+
+    def _frames(self, video: str) -> NDArray[np.uint8]:
+        count, size = self.setup.frames.count, self.setup.frames.size
+        if "://" not in video:
+            return sample(Path(video), None, None, count=count, size=size).pixels
+        from clipmill.tasks.download.fetch import Window, fetch
+
+        with tempfile.TemporaryDirectory() as folder:
+            whole = [Window(None, None)]
+            (found,) = fetch(video, whole, Path(folder), self.download, progress.stop)
+            if isinstance(found, ClipError):
+                raise found
+            return sample(found.path, found.start, found.end, count=count, size=size).pixels
+
+    def _answer(self, frames: NDArray[np.uint8]) -> dict[str, Any]:
+        if blank := blank_shade(frames):
+            raise ClipError(f"there is nothing to see: every frame is {blank}")
+        layers: dict[str, NDArray[Any]] = {}
+        for extractor in self._extractors:
+            layers |= next(extractor.extract([frames]))
+        answer: dict[str, Any] = {"label": None, "probability": None, "caption": None}
+        for name, model in self._models.items():
+            reads = model.card.layers
+            inputs = as_pixels(frames) if reads == [PIXELS] else side_by_side(layers, reads)
+            probabilities, caption = next(model.predict([inputs], self.setup.evaluate))
+            if name == self.setup.classifier and probabilities is not None:
+                label, chance = model.card.classes[probabilities.argmax()], probabilities.max()
+                answer |= {"label": label, "probability": float(chance), "classifier": name}
+            if name == self.setup.captioner:
+                answer |= {"caption": caption, "captioner": name}
+        return answer

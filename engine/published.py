@@ -1,0 +1,70 @@
+"""Reading what a workspace has published. It takes no lock, and a run may be under way."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from clipmill.engine.errors import InputError
+from clipmill.engine.registry import STAGES
+from clipmill.engine.request import FAILURES, Request, clip_stages
+from clipmill.storage.shards import Row, read_shard
+from clipmill.storage.views import Record, Views
+
+
+def owners() -> dict[str, str]:
+    """Return the stage that publishes each table."""
+    found = {table: stage.name for stage in STAGES.values() for table in stage.tables}
+    return found | {name: name for name in (*(stage.name for stage in clip_stages()), FAILURES)}
+
+
+class Published:
+    def __init__(self, request: Request) -> None:
+        self._request, self._root = request, request.store.root
+
+    def views(self, stage: str) -> Views:
+        request = self._request
+        return request.failure_views() if stage == FAILURES else request.views(STAGES[stage])
+
+    def record(self, stage: str) -> Record:
+        record = self.views(stage).record(stage)
+        if record is None:
+            raise InputError(
+                f"The {stage} stage has not run under these settings. "
+                f"Run `clipmill run {self._request.store.workspace}`"
+                f"{' with the same --set options' if self._request.overrides else ''}."
+            )
+        return record
+
+    def has(self, table: str) -> bool:
+        record = self.views(owners()[table]).record(owners()[table])
+        return record is not None and table in record["tables"]
+
+    def path(self, table: str) -> Path:
+        if table not in owners():
+            raise InputError(f"There is no table {table!r}. The tables are {', '.join(owners())}.")
+        stage = owners()[table]
+        record = self.record(stage)
+        if table not in record["tables"]:
+            raise InputError(f"There is no {table} table, since the last run trained no model.")
+        if not all(path.exists() for path in self.views(stage).table_files(record, table)):
+            raise self._damaged(table)
+        return self._root / record["tables"][table]
+
+    def table(self, name: str) -> pd.DataFrame:
+        table = pd.read_parquet(self.path(name))
+        # Files are named by checksum, so only a sort gives an order that history cannot change.
+        order = [column for column in ("model", "clip_id") if column in table]
+        order = [] if name == "audit" else order  # one file, with the worst findings first
+        return table.sort_values(order, kind="stable", ignore_index=True) if order else table
+
+    def rows(self, stage: str) -> dict[str, Row]:
+        """Return the rows of a per-clip stage, in id order."""
+        rows: dict[str, Row] = {}
+        for name in self.record(stage)["uses"]:
+            if (shard := read_shard(self._root / name)) is None:
+                raise self._damaged(stage)
+            rows |= {row.entry.name: row for row in shard.rows()}
+        return dict(sorted(rows.items()))
+
+    def _damaged(self, table: str) -> InputError:
+        return InputError(f"A file of the {table} table is damaged. `clipmill run` repairs it.")

@@ -1,0 +1,160 @@
+"""Decode the pictures that are on screen at given ticks, and as few others as possible."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, count, islice, takewhile
+
+import av
+from av.video.frame import PictureType
+
+from clipmill.media.errors import ClipError
+from clipmill.media.timeline import Timeline
+from clipmill.media.timestamps import MAX_REORDER, Packet
+from clipmill.media.video import Video
+
+type Shown = tuple[int, av.VideoFrame]
+"""A picture and the tick at which it appears."""
+
+# In HEVC a "non-reference" picture can still be a reference for a higher temporal layer.
+_SAFE_TO_SKIP = {"h264", "mpeg1video", "mpeg2video"}
+# These withhold or flag a picture that lacks a reference, and can start with no keyframe at all.
+_CHECK_THEIR_REFERENCES = {"h264", "hevc"}
+_GRACE_SECONDS = 1
+"""A video whose first whole picture comes within this time shows it from the start."""
+_SEEK_SECONDS = 10
+"""Beyond this distance a seek is cheaper than decoding up to the next picture."""
+
+
+def decode_quickly(video: Video, timeline: Timeline, ticks: set[int]) -> Iterator[Shown]:
+    """The frames with exactly these ticks, less placeholders and those of a false keyframe."""
+    for first, last in _runs(timeline, ticks):
+        if last < len(timeline.packets):
+            packets = iter(timeline.packets[first : last + 1])
+        else:
+            packets = video.packets_from_keyframe(timeline.entries[first].tick)
+        pictures = _decode_skipping(video, islice(packets, last - first + 1), ticks)
+        for tick, frame in _whole(pictures, video):
+            if tick in ticks and not frame.is_corrupt:
+                yield tick, frame
+
+
+def _decode_skipping(video: Video, packets: Iterator[Packet], ticks: set[int]) -> Iterator[Shown]:
+    decoder = video.decoder()
+    can_skip = decoder.name in _SAFE_TO_SKIP
+    for packet in chain(packets, [None]):
+        video.check_time()
+        unwanted = packet is not None and packet.pts not in ticks
+        decoder.skip_frame = "NONREF" if can_skip and unwanted else "DEFAULT"
+        yield from ((frame.pts, frame) for frame in decoder.decode(packet) if frame.pts is not None)
+
+
+def _runs(timeline: Timeline, ticks: set[int]) -> list[tuple[int, int]]:
+    """The first and last entry of each stretch from a keyframe to its last wanted picture."""
+    runs: list[tuple[int, int]] = []
+    keys = [0]
+    for index, entry in enumerate(timeline.entries):
+        if entry.key:
+            keys.append(index)
+        if entry.shown and entry.tick in ticks:
+            # In an open GOP, a picture shown before its keyframe needs the GOP before it too.
+            first = next((k for k in reversed(keys) if timeline.entries[k].tick <= entry.tick), 0)
+            if runs and first <= runs[-1][1]:
+                first = min(first, runs.pop()[0])
+            runs.append((first, index))
+    return runs
+
+
+def decode_fully(video: Video, ticks: Sequence[int]) -> Iterator[Shown]:
+    """For each of the sorted ticks, the frame that a player shows and the tick it appeared at."""
+    frames: Iterator[Shown] = iter(())
+    current = ahead = None
+    for tick in ticks:
+        if current is None or (ahead and (tick - ahead[0]) * video.time_base > _SEEK_SECONDS):
+            _, frames = _play(video, tick, margin=int(MAX_REORDER * video.picture_ticks()))
+            current, ahead = next(frames, None), next(frames, None)
+        while ahead and ahead[0] <= tick:
+            current, ahead = ahead, next(frames, None)
+        latest = max(tick, video.tick_at(_GRACE_SECONDS))
+        if current is None or current[1].is_corrupt or current[0] > latest:
+            raise ClipError(
+                f"the video is damaged: the picture at {video.seconds(tick):g} s cannot be decoded"
+            )
+        yield current
+
+
+def true_keyframe(video: Video, tick: int) -> int:
+    """The tick of a keyframe from which the decoder does give the picture at `tick`."""
+    return _play(video, tick, margin=0)[0]
+
+
+def _play(video: Video, tick: int, margin: int) -> tuple[int, Iterator[Shown]]:
+    """A keyframe's tick, at least `margin` before `tick`, and every whole picture from there.
+
+    The seek is repeated further back for as long as the keyframe turns out to be false.
+    """
+    while True:
+        packets = video.packets(tick - margin)
+        if (key := next(packets, None)) is None:
+            return video.first_keyframe, iter(())
+        start = video.tick(key)
+        pictures = _from_keyframe(video, chain([key], packets), tick)
+        if min(start, tick - margin) <= video.first_keyframe:
+            return start, pictures
+        with suppress(av.FFmpegError):  # some decoders reject a false keyframe outright
+            first = next(pictures, None)
+            if first and first[0] <= tick and not first[1].is_corrupt:
+                return start, chain([first], pictures)
+        margin = max(2 * margin, tick - start + 1)
+
+
+def _from_keyframe(video: Video, packets: Iterator[Packet], tick: int) -> Iterator[Shown]:
+    """The whole pictures in the packets, or none if none has come by the time `tick` is past."""
+    latest, overdue, started = max(tick, video.tick_at(_GRACE_SECONDS)), count(), False
+
+    def is_worth_decoding(packet: Packet) -> bool:
+        return started or video.tick(packet) <= latest or next(overdue) < 2 * MAX_REORDER
+
+    for picture in _whole(_decode(video, takewhile(is_worth_decoding, packets)), video):
+        started = True
+        yield picture
+
+
+def _decode(video: Video, packets: Iterator[Packet]) -> Iterator[Shown]:
+    decoder = video.decoder()
+    slots: list[int] = []
+    slot = -1
+    for packet in chain(packets, [None]):
+        video.check_time()
+        if packet is not None:
+            slots.append(video.tick(packet))
+        for frame in decoder.decode(packet):
+            if video.timed and frame.pts is not None:
+                yield frame.pts, frame
+            else:
+                # Pictures come out in display order, a fixed number of packets after their slot.
+                slot = max(slot + 1, len(slots) - (packet is not None) - decoder.reorder_depth)
+                yield slots[min(slot, len(slots) - 1)], frame
+
+
+def _whole(pictures: Iterator[Shown], video: Video) -> Iterator[Shown]:
+    """Drop pictures until the decoder confirms a keyframe.
+
+    A file may mark a placeholder or a predicted picture as a keyframe. Most decoders then paint
+    the changes that follow onto grey, and report no error.
+    """
+    decoder = video.stream.codec_context
+    if decoder.name not in _CHECK_THEIR_REFERENCES:
+        leading: deque[Shown] = deque(maxlen=MAX_REORDER)
+        is_false = False
+        for picture in pictures:
+            frame = picture[1]
+            # Simple codecs give no picture a type. In one with B-frames, that is the grey itself.
+            untyped = frame.pict_type == PictureType.NONE and not decoder.reorder_depth
+            if frame.key_frame or frame.pict_type == PictureType.I or untyped:
+                yield from [picture] if is_false else [*leading, picture]
+                break
+            # B-frames may be shown before a true keyframe, but no other picture is.
+            is_false |= frame.pict_type not in (PictureType.B, PictureType.BI)
+            leading.append(picture)
+    yield from pictures

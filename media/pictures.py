@@ -1,0 +1,84 @@
+"""Turn a decoded frame or an image file into an upright RGB square."""
+
+import math
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from clipmill.media import colours, limits
+from clipmill.media.errors import ClipError
+
+# Named, because Pillow hands some other formats to outside programs.
+_IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF")
+# Without the last two flags, the pixels depend on the processor's vector instructions.
+_SCALING = (
+    Interpolation.BILINEAR
+    | Interpolation.FULL_CHR_H_INT
+    | Interpolation.ACCURATE_RND
+    | Interpolation.BITEXACT
+)
+
+
+def from_frame(frame: VideoFrame, size: int, scaler: VideoReformatter) -> NDArray[np.uint8]:
+    """The frame as [size, size, 3], converted by its own colour tags."""
+    resize = partial(scaler.reformat, frame, size, size, interpolation=_SCALING, threads=1)
+    if not colours.need_conversion(frame):
+        # A picture that shrinks gives the same pixels as planes, and more than twice as fast.
+        small = resize("gbrp" if frame.height > 1.05 * size else "rgb24")
+        pixels = np.asarray(small.to_ndarray(), np.uint8)
+    else:
+        if colours.has_own_matrix(frame):
+            # With one matrix named on both sides, swscale resizes the planes without mixing them.
+            same = Colorspace.ITU709
+            small = resize("yuv444p16le", same, same, dst_color_range=ColorRange.MPEG)
+        else:
+            small = resize("gbrp16le")
+        pixels = colours.to_sdr(np.asarray(small.to_ndarray(), np.uint16), frame)
+    matrix = small.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return pixels
+    # The matrix rather than `frame.rotation`, which takes a mirror image for a half turn.
+    across, turn_down, _, turn_across, down = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if abs(turn_down) > abs(across):
+        pixels, across, down = pixels.swapaxes(0, 1), turn_across, turn_down
+    return pixels[:: int(math.copysign(1, down)), :: int(math.copysign(1, across))]
+
+
+def from_image(file: BinaryIO, size: int) -> NDArray[np.uint8] | None:
+    """The still image in a file as [size, size, 3], or None if it holds something else."""
+    try:
+        with Image.open(file, formats=_IMAGE_FORMATS) as image:
+            if image.format in ("PNG", "AVIF", "WEBP") and getattr(image, "is_animated", False):
+                if image.format == "PNG":
+                    return None
+                raise ClipError(f"animated {image.format} is not supported; convert it to MP4")
+            limits.check_resolution(*image.size, limits.MAX_IMAGE_PIXELS)
+            ImageOps.exif_transpose(image, in_place=True)
+            return np.asarray(_opaque_rgb(image).resize((size, size), Image.Resampling.BILINEAR))
+    except UnidentifiedImageError:
+        return None
+    except Image.DecompressionBombError as error:
+        raise ClipError(
+            f"the resolution is over the limit of {limits.MAX_IMAGE_PIXELS / 1e6:.0f} megapixels; "
+            "scale it down"
+        ) from error
+    except OSError as error:
+        if error.errno:  # from the disk; Pillow's own have no number
+            raise
+        raise ClipError("the image is cut off (truncated) or damaged") from error
+
+
+def _opaque_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):  # `convert` would clip these to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    rgba = image.convert("RGBA")
+    white = Image.new("RGB", image.size, "white")
+    white.paste(rgba, mask=rgba)
+    return white

@@ -1,0 +1,67 @@
+"""Sample evenly spaced pictures from a window of a video, or from a still image."""
+
+import stat
+from bisect import bisect_left, bisect_right
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from clipmill.media import pictures
+from clipmill.media.decoding import decode_fully, decode_quickly
+from clipmill.media.diagnosis import explained
+from clipmill.media.errors import ClipError
+from clipmill.media.timeline import Timeline, scan
+from clipmill.media.video import Video
+
+
+@dataclass(frozen=True)
+class Sample:
+    pixels: NDArray[np.uint8]
+    """[count, size, size, 3], upright RGB."""
+    seconds: NDArray[np.float64]
+    """[count], when each picture appears, counted from the first displayed one."""
+
+
+def sample(path: Path, start: float | None, end: float | None, *, count: int, size: int) -> Sample:
+    """Picture i is the one on screen at `start + (i + 0.5) * (end - start) / count`.
+
+    `end` is clamped to the video's, and a still image is repeated. Any file that cannot be
+    sampled raises `ClipError`. Calls share no state, so threads may make them side by side.
+    """
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+            raise ClipError("the path is not a regular file")
+        with path.open("rb") as file, explained():
+            if (still := pictures.from_image(file, size)) is not None:
+                return Sample(np.stack([still] * count), np.zeros(count))
+            with closing(Video(file)) as video:
+                return sample_video(video, scan(video, start, end), count=count, size=size)
+    except OSError as error:
+        raise ClipError(f"the file cannot be read: {error.strerror}", permanent=False) from error
+
+
+def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> Sample:
+    step = (timeline.end - timeline.start) / count
+    moments = [video.tick_at(timeline.start + (i + 0.5) * step) for i in range(count)]
+    ticks = [timeline.on_screen(moment) for moment in moments]
+    scaler, pixels = VideoReformatter(), np.empty((count, size, size, 3), np.uint8)
+    appeared: dict[int, int] = {}  # the tick of each sample that is done
+
+    if video.timed:
+        with suppress(av.FFmpegError):  # what it misses is decoded again, with no short cuts
+            for tick, frame in decode_quickly(video, timeline, set(ticks)):
+                first, end = bisect_left(ticks, tick), bisect_right(ticks, tick)
+                pixels[first:end] = pictures.from_frame(frame, size, scaler)
+                appeared |= dict.fromkeys(range(first, end), tick)
+    # These go by the moment, since a timeline that starts at a false keyframe can lack a picture.
+    missing = {i: max(moments[i], ticks[i]) for i in range(count) if i not in appeared}
+    for i, (tick, frame) in zip(missing, decode_fully(video, [*missing.values()]), strict=True):
+        is_repeat = appeared.get(i - 1) == tick
+        pixels[i] = pixels[i - 1] if is_repeat else pictures.from_frame(frame, size, scaler)
+        appeared[i] = tick
+    return Sample(pixels, np.array([video.seconds(appeared[i]) for i in range(count)]))
