@@ -13,15 +13,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clipmill.engine.errors import InputError
+from clipmill.engine.graph import FAILURES
+from clipmill.engine.keys import SEPARATOR
 from clipmill.engine.planner import plan
-from clipmill.engine.published import Published, owners
-from clipmill.engine.request import FAILURES, Request
+from clipmill.engine.published import Published
+from clipmill.engine.request import Request
 from clipmill.models.catalogue import EMBEDDING
 from clipmill.storage.leases import Lease
 from clipmill.storage.shards import Row
-from clipmill.tasks.arrays import read_features, read_frames
 from clipmill.tasks.balance.leaks import held_out_copies
-from clipmill.tasks.features.stage import stored_layers
+from clipmill.tasks.features.arrays import StoredLayers
+from clipmill.tasks.features.settings import FeatureSettings
+from clipmill.tasks.frames.arrays import read_frames
 
 if TYPE_CHECKING:
     from clipmill.tasks.train.dataset import ClipDataset
@@ -75,7 +78,8 @@ class Workspace:
 
         A timm backbone's layer has its name. The default is each backbone's last, side by side.
         """
-        return next(read_features([self._row("features", clip_id)], self._layers(layer))).copy()
+        self._row("features", clip_id)
+        return next(self._stored(layer).read([clip_id])).copy()
 
     def batches(
         self, layer: str = EMBEDDING, size: int = 64
@@ -83,9 +87,7 @@ class Workspace:
         """Yield all clips in id order, as ids with [clips, frames, ...], at most `size` at once."""
         index = self._index("features")
         _lease = Lease(index.folder)  # held until this generator ends
-        clips = zip(
-            index.rows, read_features(index.rows.values(), self._layers(layer)), strict=True
-        )
+        clips = zip(index.rows, self._stored(layer).read(list(index.rows)), strict=True)
         for _, alike in groupby(clips, lambda clip: len(clip[1])):  # images have one frame
             while batch := dict(islice(alike, size)):
                 yield list(batch), np.stack(list(batch.values()))
@@ -97,8 +99,8 @@ class Workspace:
         texts = self.table("captions") if captions else None
         clips, index = self.table("clips"), self._index("features")
         copies = held_out_copies(clips, self._published.rows("frames"))
-        rows = {clip_id: row for clip_id, row in index.rows.items() if clip_id not in copies}
-        return ClipDataset(clips, split, rows, self._layers(layer), texts, Lease(index.folder))
+        features = self._stored(layer).only(index.rows.keys() - copies.keys())
+        return ClipDataset(clips, split, features, texts, Lease(index.folder))
 
     def predict(
         self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
@@ -126,7 +128,7 @@ class Workspace:
         return [name for name, stage in plan(request).items() if not stage.current]
 
     def _warn_if_outdated(self, table: str, problem: str = "") -> None:
-        stage = owners()[table]
+        stage = self._published.owners[table]
         if stage != FAILURES and stage not in self._checked:
             self._checked.add(stage)
             with suppress(InputError):  # a workspace can be read far from its input files
@@ -151,9 +153,11 @@ class Workspace:
             raise KeyError(f"{clip_id!r} has no {stage}: see the clips and failures tables.")
         return rows[clip_id]
 
-    def _layers(self, name: str) -> list[str]:
+    def _stored(self, name: str) -> StoredLayers:
         """Go by the published backbones, which the settings may have moved on from."""
-        stored = stored_layers(self._index("features").inputs)
-        if name not in stored:
-            raise InputError(f"There is no layer {name!r}. The layers are {', '.join(stored)}.")
-        return stored[name]
+        index = self._index("features")
+        backbones = index.inputs["features.backbone"].split(SEPARATOR)
+        layers = self._request.settings.of(FeatureSettings).layers(backbones)
+        if name not in layers:
+            raise InputError(f"There is no layer {name!r}. The layers are {', '.join(layers)}.")
+        return StoredLayers(layers[name], [index.rows] * len(layers[name]))

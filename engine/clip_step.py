@@ -1,186 +1,197 @@
 """Planning, computing and publishing a stage whose unit is the clip."""
 
+import math
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterable
+from concurrent.futures import Future
+from functools import cache, partial
 from typing import Any
 
 from clipmill.engine import progress
+from clipmill.engine.clip_batch import Outcomes, compute_batch
+from clipmill.engine.clip_queue import Batch, ClipQueue
 from clipmill.engine.errors import InputError
-from clipmill.engine.request import Request
-from clipmill.engine.run import ClipOutput, Failure, Run
-from clipmill.engine.settings import Settings
-from clipmill.engine.stage import ClipStage, Work, clip_key
-from clipmill.engine.step import Counts, Executor, Step, changed_inputs
-from clipmill.media.errors import ClipError
-from clipmill.storage.atomic import read_json, write_json
+from clipmill.engine.executor import Executor, TaskGroup
+from clipmill.engine.failures import KnownFailures, Retry
+from clipmill.engine.graph import Node
+from clipmill.engine.keys import changed_inputs, clip_key, merge
+from clipmill.engine.output import ClipOutput, Failure, Part
+from clipmill.engine.stage import ClipStage, Cost, Work
+from clipmill.engine.step import Counts, Step
+from clipmill.engine.stopping import StoppedError, call_interruptibly, check_stop
 from clipmill.storage.fingerprints import digest
-from clipmill.storage.shards import Entry, Shards, latest_rows
-from clipmill.storage.store import Store
+from clipmill.storage.shards import Shards, joint_key, latest_rows
 
 
-class ClipStep(Step):
-    def __init__(self, stage: ClipStage[Any], run: Run, request: Request) -> None:
-        super().__init__(stage, run, request)
-        self._stage, self._shards = stage, Shards(run.store, stage.name)
-        self._inputs = {"version": stage.version, **stage.inputs(run)}
-        self._failure_record = run.store.root / "failures" / f"{stage.name}.json"
-        recorded = read_json(self._failure_record) or {}
-        self._failed = {key: Failure(*failure) for key, failure in recorded.items()}
-        self._keys: dict[str, str] = {}
-        self._todo: dict[str, Work[Any]] = {}  # by key: clips with one content are computed once
-        self._computed: set[str] = set()
-        self.output = run.clip_outputs[stage.name] = ClipOutput()
-        if source := run.clip_outputs.get(stage.reads[0]):
-            self.output.pending |= source.pending
-        self._load_shards()
-        self._plan()
+class ClipStep(Step[ClipStage[Any, Any]]):
+    def __init__(self, node: Node, stage: ClipStage[Any, Any], retry: Retry) -> None:
+        super().__init__(node, stage)
+        self.output, self._shards = stage.output, Shards(self.store, stage.name)
+        self._shared = stage.parts()
+        parts = {name: Part(self.describe(each), {}, {}) for name, each in self._shared.items()}
+        self.output.parts = parts
+        self._digests = {name: digest(part.inputs) for name, part in parts.items()}
+        self._inputs = merge(part.inputs for part in parts.values())
+        rows = latest_rows(self._shards.all()).items()
+        self._rows = {key: row for key, row in rows if stage.is_intact(row)}
+        self._failures = KnownFailures(self.store, stage.name, "all" if self.forced else retry)
+        self._queue = ClipQueue(self._divide)
+        self._awaited: dict[str, list[str]] = {}  # the clips of each key, which is computed once
+        self._tried: set[str] = set()  # keys
+        self._computed: set[str] = set()  # keys
+        self._taken = 0  # how many of the source's finished clips are planned
+        self._source: ClipOutput | None = None
+        for field, earlier in node.reads.items():
+            if earlier == node.follows:
+                self._source = getattr(stage, field)
+        self._plan(self._new_clips() if self._source else stage.clip_ids())
 
-    def _load_shards(self) -> None:
-        self._known = self._shards.all()
-        rows = latest_rows(self._known).items()
-        self._rows = {key: row for key, row in rows if self._stage.intact(row, self.run.store)}
+    def _new_clips(self) -> list[str]:
+        new = self._source.finished[self._taken :] if self._source else []
+        self._taken += len(new)
+        return new
 
-    def _plan(self) -> None:
-        shared, output = digest(self._inputs), self.output
-        for work in self._stage.work(self.run):
-            if not isinstance(work, Work):
-                clip_id, error = work
-                output.failures[clip_id] = Failure(error.reason, error.permanent)
+    def assume_source_succeeds(self) -> None:
+        """For `plan`: count as pending whatever is pending in the stage before."""
+        for part in self.output.parts.values():
+            part.pending.update(self._source.pending() if self._source else {})
+
+    def _plan(self, clip_ids: Iterable[str]) -> None:
+        for clip_id in clip_ids:
+            if isinstance(inputs := self.stage.inputs(clip_id), Failure):
+                self.output.failures[clip_id] = inputs
                 continue
-            key = self._keys[work.clip_id] = clip_key(shared, work.content)
-            failure = self._failed.get(key)
-            if key in self._rows and not self.forced:
-                output.rows[work.clip_id] = self._rows[key]
-            elif failure and not self._is_retried(failure):
-                output.failures[work.clip_id] = failure
-            else:
-                self._todo.setdefault(key, work)
-                output.pending[work.clip_id] = self._reason(work.clip_id, key)
+            content = self.stage.hasher.hash(inputs, self.stage.name)
+            keys = {part: clip_key(shared, content) for part, shared in self._digests.items()}
+            for part, key in keys.items():
+                if not self._is_due(key):
+                    self._settle(clip_id, part, key)
+                    continue
+                self.output.parts[part].pending[clip_id] = self._reason(clip_id, keys, key)
+                if key not in self._awaited:
+                    self._queue.add(part, Work(clip_id, key, inputs))
+                self._awaited.setdefault(key, []).append(clip_id)
 
-    def _is_retried(self, failure: Failure) -> bool:
-        retry = self.request.retry
-        return self.forced or retry == "all" or (retry == "temporary" and not failure.permanent)
+    def _is_due(self, key: str) -> bool:
+        if key in self._tried or (key in self._rows and not self.forced):
+            return False
+        return self._failures.should_try(key)
 
-    def _reason(self, clip_id: str, key: str) -> str:
+    def _reason(self, clip_id: str, keys: dict[str, str], key: str) -> str:
         if self.forced:
             return "forced"
-        if key in self._failed:
+        if key in self._failures:
             return "failed before"
         before = self.previous.get("keys", {}).get(clip_id)
         if before is None:
             return "new"
-        if before == key:
+        if before == joint_key(list(keys.values())):
             return "checkpoint missing"
         reason = changed_inputs(self.previous["inputs"], self._inputs)
-        return reason or f"{self._stage.subject} changed"
+        return reason or f"{self.stage.subject} changed"
+
+    def _settle(self, clip_id: str, part: str, key: str) -> None:
+        """Give a clip its row or its failure. If a forced attempt fails, the old row stays."""
+        parts = self.output.parts
+        parts[part].pending.pop(clip_id, None)
+        if key in self._rows and clip_id not in self.output.failures:
+            parts[part].rows[clip_id] = self._rows[key]
+            if all(clip_id in each.rows for each in parts.values()):
+                self.output.finished.append(clip_id)
+        elif key not in self._rows:
+            self.output.failures[clip_id] = self._failures[key]
+            for each in parts.values():
+                each.rows.pop(clip_id, None)
+
+    def _divide(self, work: Batch) -> list[Batch]:
+        # Clips that keep failing go last, so that they cannot hold up the rest.
+        return self.stage.batches(sorted(work, key=lambda each: self._failures.attempts(each.key)))
+
+    def compute(self, executor: Executor, source: Future[Any] | None) -> None:
+        stage, queue, started, parts = self.stage, self._queue, 0, dict[Future[Outcomes], str]()
+        workers = cache(partial(call_interruptibly, stage.workers))  # it may import torch
+        with TaskGroup[Outcomes](executor) as tasks, progress.bar(stage.name, 0, "clips") as bar:
+            while True:
+                check_stop()
+                awaited = [source] if source and not source.done() else []
+                self._plan(self._new_clips())
+                if not (awaited or queue or tasks.running):
+                    break
+                to_come = self._source.pending_count() if self._source else 0
+                bar.total = len(self._tried) + len(self._awaited) + to_come * len(self._shared)
+                while queue and tasks.has_room(workers()):
+                    queue.form_batches(more_to_come=bool(awaited), idle=not tasks.running)
+                    if not queue.batches:
+                        break
+                    (part, batch), started = queue.batches.popleft(), started + 1
+                    total = started + len(queue.batches) + math.ceil(to_come / stage.batch_size)
+                    work = partial(
+                        compute_batch, type(stage), batch, self._shared[part], stage.context
+                    )
+                    parts[tasks.start(f"{stage.name} shard {started}/{total}", work)] = part
+                idle, since = not tasks.running, time.monotonic()
+                for task in tasks.finished(*awaited):
+                    self._record(parts.pop(task), task.result())
+                    bar.advance(max(len(self._tried) - bar.done, 0))  # for those of other processes
+                self.idle_seconds += idle * (time.monotonic() - since)
+        if source and source.exception():
+            raise StoppedError
+
+    def _record(self, part: str, outcomes: Outcomes) -> None:
+        self._failures.record(outcomes)
+        for key, outcome in outcomes.items():
+            self._tried.add(key)
+            if not isinstance(outcome, Failure):
+                self._rows[key] = outcome
+                self._computed.add(key)
+            for clip_id in self._awaited.pop(key):
+                self._settle(clip_id, part, key)
+
+    def _keys(self, clip_id: str) -> list[str]:
+        return [part.rows[clip_id].entry.key for part in self.output.parts.values()]
 
     def reasons(self) -> Counter[str]:
-        return Counter(self.output.pending.values())
+        return Counter(self.output.pending().values())
 
     def counts(self) -> Counts:
-        computed = sum(self._keys[clip_id] in self._computed for clip_id in self.output.rows)
-        reused = len(self.output.rows) - computed
-        return Counts(computed + len(self.output.pending), reused, len(self.output.failures))
-
-    def state(self) -> dict[str, Any]:
         output = self.output
-        return {
-            "inputs": self._inputs,
-            "keys": {clip_id: row.entry.key for clip_id, row in output.rows.items()},
-            "failures": {clip_id: list(failure) for clip_id, failure in output.failures.items()},
-        }
+        computed = sum(not self._computed.isdisjoint(self._keys(i)) for i in output.finished)
+        reused = len(output.finished) - computed
+        return Counts(computed + len(output.pending()), reused, len(output.failures))
 
-    def compute(self, executor: Executor) -> None:
-        if not self._todo:
-            return
-        stage, run = self._stage, self.run
-        # Clips that keep failing go last, so that they cannot pause a host before the rest.
-        attempts = Counter({key: failure.attempts for key, failure in self._failed.items()})
-        keys = sorted(self._todo, key=attempts.__getitem__)
-        batches = stage.batches([self._todo[key] for key in keys])
-        tasks = {
-            f"{stage.name} shard {number}/{len(batches)}": partial(
-                compute_batch,
-                stage,
-                batch,
-                [self._keys[work.clip_id] for work in batch],
-                run.settings,
-                run.store,
-            )
-            for number, batch in enumerate(batches, 1)
-        }
-        with progress.bar(stage.name, len(self._todo), "clips") as bar:
-            finished = 0
-            for outcomes in executor.map(tasks, stage.workers(run.settings)):
-                self._record(outcomes)
-                finished += len(outcomes)
-                bar.advance(max(finished - bar.done, 0))  # for clips computed in other processes
-        self._load_shards()
-        for clip_id in self.output.pending:
-            key = self._keys[clip_id]
-            if key in self._rows:
-                self.output.rows[clip_id] = self._rows[key]
-            elif key in self._computed:
-                raise FileNotFoundError(f"A shard in {self._shards.folder} vanished during the run")
-            else:
-                self.output.failures[clip_id] = self._failed[key]
-        self.output.pending.clear()
-
-    def _record(self, outcomes: dict[str, Failure | None]) -> None:
-        changed = False
-        for key, failure in outcomes.items():
-            before = self._failed.pop(key, None)
-            changed = changed or bool(before or failure)
-            if failure:
-                earlier = before.attempts if before else 0
-                self._failed[key] = failure._replace(attempts=failure.attempts + earlier)
-            else:
-                self._computed.add(key)
-        if changed:
-            write_json(self._failure_record, self._failed)
+    def guessed_cost(self) -> Cost:
+        each = [
+            (len(part.pending), self.stage.cost(self._shared[name]))
+            for name, part in self.output.parts.items()
+        ]
+        return Cost(sum(n * cost.seconds for n, cost in each), sum(n * c.bytes for n, c in each))
 
     def waiting(self) -> int:
-        attempts = self.run.settings.download.attempts
-        return sum(not f.permanent and f.attempts < attempts for f in self.output.failures.values())
+        limit = self.stage.attempts()
+        return sum(not f.permanent and f.attempts < limit for f in self.output.failures.values())
+
+    def state(self) -> dict[str, Any]:
+        failures = sorted(self.output.failures.items())
+        return {
+            "inputs": self._inputs,
+            "keys": {i: joint_key(self._keys(i)) for i in sorted(self.output.finished)},
+            "failures": {clip_id: list(failure) for clip_id, failure in failures},
+        }
 
     def publish(self) -> None:
-        if not self.output.rows:
-            reasons = Counter(failure.reason for failure in self.output.failures.values())
+        name, output = self.stage.name, self.output
+        if not output.finished:
+            reasons = Counter(failure.reason for failure in output.failures.values())
             causes = "; ".join(f"{reason} ({n:,})" for reason, n in reasons.most_common(3))
-            raise InputError(f"No clip is usable after {self._stage.name}: {causes}.")
-        shards = self._shards.pack(self.output.rows, self._known)
-        # Later stages then read from shards that `gc` keeps.
-        packed = {row.entry.name: row for shard in shards for row in shard.rows()}
-        self.output.rows = dict(sorted(packed.items()))
+            raise InputError(f"No clip is usable after {name}: {causes}.")
+        wanted = {i: [part.rows[i] for part in output.parts.values()] for i in output.finished}
+        shards = self._shards.pack(wanted, partial(progress.track, title=name, unit="rows"))
+        # Later stages then read in id order, and from shards that `gc` keeps.
+        packed = sorted((row.entry.name, row.parts()) for shard in shards for row in shard.rows())
+        output.parts = {
+            part: before._replace(rows={clip_id: rows[number] for clip_id, rows in packed})
+            for number, (part, before) in enumerate(output.parts.items())
+        }
         files = {shard.path.stem: shard.path for shard in shards}
-        name = self._stage.name
-        self.views.publish(name, {name: files}, list(files.values()), self.state())
-
-
-def compute_batch(
-    stage: ClipStage[Any],
-    batch: Sequence[Work[Any]],
-    keys: Sequence[str],
-    settings: Settings,
-    store: Store,
-) -> dict[str, Failure | None]:
-    """Compute clips into new shards, and return by key why each failed, or None."""
-    outcomes: dict[str, Failure | None] = {}
-    # On a stop the shard still closes, which keeps the finished clips.
-    with Shards(store, stage.name).writer() as writer, suppress(progress.StoppedError):
-        for work, key, result in zip(
-            batch, keys, stage.compute(batch, settings, store), strict=True
-        ):
-            if isinstance(result, ClipError):
-                outcomes[key] = Failure(result.reason, result.permanent, int(result.attempted))
-            else:
-                entry = Entry(work.clip_id, key, result.digest, time.time_ns(), result.info)
-                writer.add(entry, result.table(work.clip_id))
-                outcomes[key] = None
-            progress.advance(stage.name)
-            progress.check_stop()
-    progress.check_stop()
-    return outcomes
+        self.stage.views.publish(name, {name: files}, list(files.values()), self.state())

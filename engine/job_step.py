@@ -1,53 +1,52 @@
 """Planning, computing and publishing a stage whose units are whole jobs."""
 
 import shutil
-import threading
 from collections import Counter
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from clipmill.engine import progress
-from clipmill.engine.request import Request
-from clipmill.engine.run import JobOutput, PendingError, Run
-from clipmill.engine.stage import Job, JobStage
-from clipmill.engine.step import Counts, Executor, Step, changed_inputs
+from clipmill.engine.executor import Executor, TaskGroup
+from clipmill.engine.graph import Node
+from clipmill.engine.keys import Description, changed_inputs
+from clipmill.engine.output import PendingError
+from clipmill.engine.stage import Context, Cost, Job, JobStage
+from clipmill.engine.step import Counts, Step
+from clipmill.engine.stopping import call_interruptibly
 from clipmill.storage.atomic import replacing
 from clipmill.storage.bundles import Bundle, Bundles, read_bundle, seal
 from clipmill.storage.errors import explaining_full_disk
 from clipmill.storage.fingerprints import digest, digest_file
 
-# Training seeds torch's one generator, so a Dask worker with many threads still takes one job.
-_one_job = threading.Lock()
 
-
-class JobStep(Step):
-    def __init__(self, stage: JobStage, run: Run, request: Request) -> None:
-        super().__init__(stage, run, request)
-        self._stage, self._bundles = stage, Bundles(run.store, stage.name)
-        self._inputs: dict[str, dict[str, Any]] = {}
+class JobStep(Step[JobStage[Any]]):
+    def __init__(self, node: Node, stage: JobStage[Any]) -> None:
+        super().__init__(node, stage)
+        self.output, self._bundles = stage.output, Bundles(self.store, stage.name)
+        self._inputs: dict[str, object] = {}  # of the jobs that are yet to be computed
+        self._described: dict[str, Description] = {}
         self._computed = 0
-        self.output = run.job_outputs[stage.name] = JobOutput()
-        self._groups = stage.jobs(run)
+        self._groups = stage.jobs()
         for group in self._groups:
             self._plan(group)
 
     def _key(self, name: str) -> str:
-        return digest(name, self._inputs[name])
+        return digest(name, self._described[name])
 
     def _plan(self, names: list[str]) -> None:
         for name in names:
             self.output.pending.pop(name, None)
             try:
-                inputs = self._stage.inputs(self.run, name)
+                inputs = self.stage.inputs(name)
             except PendingError as pending:
                 self.output.pending[name] = "forced" if self.forced else str(pending)
                 continue
-            self._inputs[name] = {"version": self._stage.version, **inputs}
+            self._described[name] = self.describe(inputs)
             if not self.forced and (bundle := self._bundles.get(self._key(name))):
                 self.output.bundles[name] = bundle
             else:
-                self.output.pending[name] = self._reason(name)
+                self.output.pending[name], self._inputs[name] = self._reason(name), inputs
 
     def _reason(self, name: str) -> str:
         if self.forced:
@@ -55,7 +54,7 @@ class JobStep(Step):
         before = self.previous.get("inputs", {}).get(name)
         if before is None:
             return "new"
-        return changed_inputs(before, self._inputs[name]) or "checkpoint missing"
+        return changed_inputs(before, self._described[name]) or "checkpoint missing"
 
     def reasons(self) -> Counter[str]:
         return Counter(self.output.pending.values())
@@ -64,29 +63,36 @@ class JobStep(Step):
         reused = len(self.output.bundles) - self._computed
         return Counts(self._computed + len(self.output.pending), reused, 0)
 
-    def state(self) -> dict[str, Any]:
-        return {"inputs": self._inputs, "keys": {name: self._key(name) for name in self._inputs}}
+    def guessed_cost(self) -> Cost:
+        each, jobs = self.stage.cost(), len(self.output.pending)
+        return Cost(jobs * each.seconds, jobs * each.bytes)
 
-    def compute(self, executor: Executor) -> None:
+    def state(self) -> dict[str, Any]:
+        return {"inputs": self._described, "keys": {job: self._key(job) for job in self._described}}
+
+    def compute(self, executor: Executor, source: Future[Any] | None) -> None:
+        stage = self.stage
         for group in self._groups:
-            self._plan([name for name in group if name not in self._inputs])
-            tasks = {
-                f"{self._stage.name} {self._stage.unit} {name}": partial(
-                    compute_job, self._stage, self.run, name, self._key(name)
-                )
-                for name in group
-                if name in self.output.pending
-            }
-            for name in executor.map(tasks, workers=1):
-                self._finish(name, self._bundles.folder(self._key(name)))
-                self._computed += 1
+            self._plan([name for name in group if name not in self._described])
+            waiting = [name for name in group if name in self.output.pending]
+            with TaskGroup[str](executor) as tasks:
+                while waiting or tasks.running:
+                    while waiting and tasks.has_room(1):
+                        name = waiting.pop(0)
+                        job = type(stage), self._inputs.pop(name), name, self._key(name)
+                        work = partial(compute_job, *job, stage.context)
+                        tasks.start(f"{stage.name} {stage.unit} {name}", work)
+                    for name in (task.result() for task in tasks.finished()):
+                        self._finish(name, self._bundles.folder(self._key(name)))
+                        self._computed += 1
 
     def preview(self, scratch: Path) -> None:
         """Compute the pending jobs outside the workspace, so that later stages can be planned."""
-        for name in list(self.output.pending):
+        for name, inputs in self._inputs.items():
             folder = scratch / self._key(name)
             folder.mkdir()
-            self._stage.compute(self.run, Job(name, folder, folder.with_suffix(".resume")))
+            job = Job(name, folder, folder.with_suffix(".resume"), self.stage.context)
+            self.stage.compute(inputs, job)
             seal(folder)
             self._finish(name, folder)
 
@@ -101,29 +107,31 @@ class JobStep(Step):
         bundles = self.output.bundles.values()
         tables: dict[str, dict[str, Path]] = {}
         for bundle in bundles:
-            for table in self._stage.tables:
+            for table in self.stage.tables:
                 if checksum := bundle.digests.get(f"{table}.parquet"):
                     tables.setdefault(table, {})[checksum] = bundle.folder / f"{table}.parquet"
-        self.views.publish(self._stage.name, tables, [b.folder for b in bundles], self.state())
-        for name in self._stage.exports:
-            self._export(self.run.bundle(self._stage.name), name)
+        self.stage.views.publish(self.stage.name, tables, [b.folder for b in bundles], self.state())
+        for name in self.stage.exports:
+            self._export(self.output.bundle(), name)
 
     def _export(self, bundle: Bundle, name: str) -> None:
-        target = self.views.home / name
+        target = self.stage.views.home / name
         found = digest_file(target) if target.exists() else None
         if found == bundle.digests[name]:
             return
         ours = (other.digests.get(name) for other in self._bundles.all())
-        if found and name in self._stage.editable and found not in ours:
+        if found and name in self.stage.editable and found not in ours:
             kept = target.rename(target.with_stem(f"{target.stem}-edited-{found[:8]}"))
-            self.run.news.append(f"Your edited {name} is kept as {kept}.")
+            self.stage.messages.append(f"Your edited {name} is kept as {kept}.")
         with replacing(target) as temporary:
             shutil.copyfile(bundle.folder / name, temporary)
 
 
-def compute_job(stage: JobStage, run: Run, name: str, key: str) -> str:
-    bundles = Bundles(run.store, stage.name)
-    with _one_job, explaining_full_disk(run.store.workspace), bundles.writing(key) as folder:
-        progress.check_stop()
-        stage.compute(run, Job(name, folder, bundles.resume_file(key)))
+def compute_job(
+    stage: type[JobStage[Any]], inputs: object, name: str, key: str, context: Context
+) -> str:
+    bundles = Bundles(context.store, stage.name)
+    with explaining_full_disk(context.store.workspace), bundles.writing(key) as folder:
+        job = Job(name, folder, bundles.resume_file(key), context)
+        call_interruptibly(partial(stage.compute, inputs, job))
     return name

@@ -2,14 +2,16 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from clipmill.engine.clip_step import ClipStep
 from clipmill.engine.job_step import JobStep
+from clipmill.engine.output import PendingError
 from clipmill.engine.request import Request
-from clipmill.engine.run import Run
 from clipmill.engine.stage import ClipStage, Cost, JobStage, Stage
 from clipmill.engine.step import Step
 from clipmill.storage.upkeep import published_bytes
@@ -29,11 +31,12 @@ class StagePlan:
     current: bool  # whether the published tables are the ones that a run would end with
 
 
-def plan_step(stage: Stage, run: Run, request: Request) -> Step:
+def plan_step(stage: Stage, request: Request) -> ClipStep | JobStep:
+    node = request.graph[stage.name]
     if isinstance(stage, ClipStage):
-        return ClipStep(stage, run, request)
+        return ClipStep(node, stage, request.retry)
     assert isinstance(stage, JobStage)
-    return JobStep(stage, run, request)
+    return JobStep(node, stage)
 
 
 def plan(request: Request) -> dict[str, StagePlan]:
@@ -41,34 +44,29 @@ def plan(request: Request) -> dict[str, StagePlan]:
 
 
 def plan_each(request: Request) -> Iterator[tuple[str, StagePlan]]:
-    run = Run(request)
     with tempfile.TemporaryDirectory() as scratch:
-        for stage in request.stages:
-            step = plan_step(stage, run, request)
-            counts = step.counts()
-            each = _cost(step) if counts.computed else Cost(0, 0)
-            yield (
-                stage.name,
-                StagePlan(
-                    *counts,
-                    unit=stage.unit,
-                    reasons=dict(step.reasons()),
-                    seconds=round(each.seconds * counts.computed, 1),
-                    bytes=each.bytes * counts.computed,
-                    current=step.is_current(),
-                ),
-            )
-            if isinstance(step, JobStep) and isinstance(stage, JobStage) and stage.previewed:
+        for name, stage in request.create_stages().items():
+            step = plan_step(stage, request)
+            if isinstance(step, ClipStep):
+                step.assume_source_succeeds()
+            counts, reasons = step.counts(), dict(step.reasons())
+            seconds, size = _cost(step, counts.computed) if counts.computed else (0, 0)
+            current = step.is_current()
+            yield name, StagePlan(*counts, stage.unit, reasons, round(seconds, 1), size, current)
+            if isinstance(step, JobStep) and step.stage.runs_in_plan:
                 step.preview(Path(scratch))
+            with suppress(PendingError):
+                stage.output.notes = [] if step.reasons() else stage.notes()
 
 
-def _cost(step: Step) -> Cost:
-    """Estimate one unit from the workspace's own runs, or else take the stage's guess."""
-    store, name = step.run.store, step.stage.name
-    seconds, size = step.stage.cost(step.run)
-    past = [run["stages"].get(name) for run in islice(store.history(), RECENT_RUNS)]
+def _cost(step: Step[Any], units: int) -> Cost:
+    """Estimate from the workspace's own runs, or else take the stage's guess."""
+    name, (seconds, size) = step.stage.name, step.guessed_cost()
+    if isinstance(step, ClipStep) and step.state()["inputs"] != step.previous.get("inputs"):
+        return Cost(seconds, size)  # What was measured with other settings says little.
+    past = [run["stages"].get(name) for run in islice(step.store.history(), RECENT_RUNS)]
     if timed := [counts for counts in past if counts and counts["computed"]]:
-        seconds = sum(c["seconds"] for c in timed) / sum(c["computed"] for c in timed)
-    if (record := step.views.record(name)) and record["state"]["keys"]:
-        size = published_bytes(store, record) // len(record["state"]["keys"])
+        seconds = units * sum(c["seconds"] for c in timed) / sum(c["computed"] for c in timed)
+    if (record := step.stage.views.record(name)) and record["state"]["keys"]:
+        size = units * (published_bytes(step.store, record) // len(record["state"]["keys"]))
     return Cost(seconds, size)

@@ -1,4 +1,4 @@
-"""Progress on standard error, and the signal that stops long work.
+"""The log, and progress bars on standard error.
 
 Both belong to the process, so that code in any thread can reach them without being handed one.
 """
@@ -6,15 +6,16 @@ Both belong to the process, so that code in any thread can reach them without be
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from datetime import timedelta
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
+
+from clipmill.engine.stopping import check_stop
 
 LINE_SECONDS = 10  # between plain lines, where there is no terminal to draw on
 QUIET_SECONDS = 0.5  # shorter work shows nothing
@@ -23,28 +24,14 @@ log = logging.getLogger("clipmill")
 log.setLevel(logging.INFO)
 log.propagate = False  # the command line and the flow each attach their own handler
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-stop = threading.Event()
-_wanted: ContextVar[Callable[[], bool]] = ContextVar("wanted", default=lambda: True)
 _bars: dict[str, Bar] = {}
-
-
-class StoppedError(Exception):
-    """The run was cancelled, or another of its tasks failed."""
-
-
-def check_stop() -> None:
-    if stop.is_set() or not _wanted.get()():
-        raise StoppedError
-
-
-@contextmanager
-def stopping_unless(wanted: Callable[[], bool]) -> Iterator[None]:
-    """Give this thread's work a signal of its own, in a process that serves several runs."""
-    before = _wanted.set(wanted)
-    try:
-        yield
-    finally:
-        _wanted.reset(before)
+_showing = threading.Lock()
+_display = Live(
+    console=console,
+    transient=True,
+    redirect_stdout=False,
+    get_renderable=lambda: Group(*list(_bars.values())),
+)
 
 
 class Bar:
@@ -79,15 +66,18 @@ class Bar:
 
 @contextmanager
 def bar(title: str, total: int, unit: str, done: int = 0) -> Iterator[Bar]:
-    _bars[title] = shown = Bar(title, total, unit, done)
-    try:
+    """Show a bar below those of the other stages that are running."""
+    with _showing:
+        _bars[title] = shown = Bar(title, total, unit, done)
         if console.is_terminal:
-            with Live(shown, console=console, transient=True, redirect_stdout=False):
-                yield shown
-        else:
-            yield shown
+            _display.start()
+    try:
+        yield shown
     finally:
-        del _bars[title]
+        with _showing:
+            _bars.pop(title, None)
+            if not _bars:
+                _display.stop()
 
 
 def advance(title: str) -> None:

@@ -5,25 +5,16 @@ from pathlib import Path
 import pandas as pd
 
 from clipmill.engine.errors import InputError
-from clipmill.engine.registry import STAGES
-from clipmill.engine.request import FAILURES, Request, clip_stages
+from clipmill.engine.request import Request
+from clipmill.engine.stage import Stage
 from clipmill.storage.shards import Row, read_shard
-from clipmill.storage.views import Record, Views
-
-
-def owners() -> dict[str, str]:
-    """Return the stage that publishes each table."""
-    found = {table: stage.name for stage in STAGES.values() for table in stage.tables}
-    return found | {name: name for name in (*(stage.name for stage in clip_stages()), FAILURES)}
+from clipmill.storage.views import Record
 
 
 class Published:
     def __init__(self, request: Request) -> None:
         self._request, self._root = request, request.store.root
-
-    def views(self, stage: str) -> Views:
-        request = self._request
-        return request.failure_views() if stage == FAILURES else request.views(STAGES[stage])
+        self.views, self.owners = request.views, request.graph.owners()
 
     def record(self, stage: str) -> Record:
         record = self.views(stage).record(stage)
@@ -36,16 +27,17 @@ class Published:
         return record
 
     def has(self, table: str) -> bool:
-        record = self.views(owners()[table]).record(owners()[table])
+        record = self.views(self.owners[table]).record(self.owners[table])
         return record is not None and table in record["tables"]
 
     def path(self, table: str) -> Path:
-        if table not in owners():
-            raise InputError(f"There is no table {table!r}. The tables are {', '.join(owners())}.")
-        stage = owners()[table]
+        if table not in self.owners:
+            tables = ", ".join(self.owners)
+            raise InputError(f"There is no table {table!r}. The tables are {tables}.")
+        stage = self.owners[table]
         record = self.record(stage)
         if table not in record["tables"]:
-            raise InputError(f"There is no {table} table, since the last run trained no model.")
+            raise InputError(f"There is no {table} table, since {stage} had nothing to do.")
         if not all(path.exists() for path in self.views(stage).table_files(record, table)):
             raise self._damaged(table)
         return self._root / record["tables"][table]
@@ -53,8 +45,8 @@ class Published:
     def table(self, name: str) -> pd.DataFrame:
         table = pd.read_parquet(self.path(name))
         # Files are named by checksum, so only a sort gives an order that history cannot change.
-        order = [column for column in ("model", "clip_id") if column in table]
-        order = [] if name == "audit" else order  # one file, with the worst findings first
+        node = self._request.graph.get(self.owners[name])
+        order = [column for column in (node.stage if node else Stage).sort_by if column in table]
         return table.sort_values(order, kind="stable", ignore_index=True) if order else table
 
     def rows(self, stage: str) -> dict[str, Row]:

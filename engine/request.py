@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from clipmill.engine import settings_file
-from clipmill.engine.registry import STAGES, needed_for
-from clipmill.engine.stage import ClipStage, Stage
-from clipmill.storage.fingerprints import digest
+from clipmill.engine.failures import Retry
+from clipmill.engine.graph import FAILURES
+from clipmill.engine.stage import Context, Stage
+from clipmill.storage.fingerprints import FileHashes, digest
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
-
-FAILURES = "failures"
-Retry = Literal["none", "temporary", "all"]
-"""Which clips that failed before are tried again."""
 
 
 class Request:
@@ -31,27 +28,42 @@ class Request:
         workspace = workspace.expanduser().absolute()
         self.store = Store(workspace)
         self.overrides = dict(overrides or {})
-        self.settings = settings_file.load(workspace, self.overrides)
+        self.settings, self.registry = settings_file.load_with_registry(workspace, self.overrides)
         self.own_settings = settings_file.load(workspace) if overrides else self.settings
-        self.stages = needed_for(stages)
-        self.forced = set(stages or STAGES) if force else set()
+        self.graph = self.registry.graph
+        self.nodes = self.graph.needed_for(stages)
+        self.forced = set(stages or self.graph) if force else set()
         self.retry = retry
 
-    def views(self, *stages: Stage) -> Views:
-        """Return where the stages' tables are published.
+    def views(self, stage: str) -> Views:
+        """Return where a stage's tables are published.
 
         Where overrides can change them, that is a trial of its own, so that the workspace's
         tables always answer to its clipmill.toml.
         """
-        names = [name for stage in needed_for([s.name for s in stages]) for name in stage.uses]
-        own, asked = self.own_settings.pick(*names), self.settings.pick(*names)
-        changed = {key: value for key, value in asked.items() if value != own.get(key)}
+        changed: dict[str, Any] = {}
+        if self.settings.plugins != self.own_settings.plugins:
+            changed["plugins"] = self.settings.plugins
+        for node in self.graph.needed_for(self.graph.per_clip() if stage == FAILURES else [stage]):
+            asked = self.settings.of(node.settings)
+            own = getattr(self.own_settings, asked.section, None)
+            before = own.keyed_values() if own else {}
+            changed |= {k: v for k, v in asked.keyed_values().items() if v != before.get(k)}
         return Views(self.store, digest(changed)[:12]) if changed else Views(self.store)
 
-    def failure_views(self) -> Views:
-        """Return where the `failures` table, which all per-clip stages share, is published."""
-        return self.views(*clip_stages())
-
-
-def clip_stages() -> list[ClipStage[Any]]:
-    return [stage for stage in STAGES.values() if isinstance(stage, ClipStage)]
+    def create_stages(self) -> dict[str, Stage]:
+        """Hand each needed stage its settings, and the outputs that it declares, still empty."""
+        stages: dict[str, Stage] = {}
+        hashes, device = FileHashes(self.store.root / "hashes.json"), self.settings.device
+        for node in self.nodes:
+            name, settings = node.name, self.settings.of(node.settings)
+            read: dict[str, Any] = {field: stages[s].output for field, s in node.reads.items()}
+            stages[name] = node.stage(
+                settings=settings,
+                output=node.output(name, settings),
+                context=Context(self.store, device, self.settings.workers, name in self.forced),
+                hashes=hashes,
+                views=self.views(name),
+                **read,
+            )
+        return stages

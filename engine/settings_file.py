@@ -1,37 +1,25 @@
 """Reading and writing clipmill.toml, and `KEY=VALUE` overrides."""
 
 import difflib
-import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import tomlkit
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from clipmill.engine.errors import InputError
-from clipmill.engine.section import Section
-from clipmill.engine.settings import PRESETS, Settings, flatten
+from clipmill.engine.plugins import is_file
+from clipmill.engine.registry import Registry, load_registry
+from clipmill.engine.section import Section, flatten
+from clipmill.engine.settings import Plugins, Settings, sections, settings_type
 from clipmill.engine.user_files import decode, read_bytes
 from clipmill.storage.atomic import replacing, rewrite
 from clipmill.storage.store import Store
 
 FILE_NAME = "clipmill.toml"
-_ONE_MODEL = re.compile(r"^train\.model\.[^.]+\.")
-PATH_KEYS = {
-    "data.clips",
-    "data.captions",
-    "data.videos",
-    "data.split",
-    "data.pretrain.captions",
-    "data.pretrain.images",
-    "data.corrections",
-    "download.cookies",
-    "features.weights",
-    "vocabulary.vectors",
-}
 
 
 def parse_overrides(items: Iterable[str]) -> dict[str, Any]:
@@ -58,42 +46,81 @@ def from_here(overrides: Mapping[str, Any], workspace: Path) -> dict[str, Any]:
     Those inside the workspace become relative, so that they move with it.
     """
 
-    def rewrite(value: Any) -> Any:
+    def relocate(value: Any, applies: Callable[[str], bool] = bool) -> Any:
         if isinstance(value, list):
-            return [rewrite(item) for item in value]
-        if not (isinstance(value, str) and Path(value).expanduser().exists()):
+            return [relocate(item, applies) for item in value]
+        if not (isinstance(value, str) and applies(value) and Path(value).expanduser().exists()):
             return value
         path, home = Path(value).expanduser().absolute(), workspace.absolute()
         return str(path.relative_to(home) if path.is_relative_to(home) else path)
 
-    return {key: rewrite(value) if key in PATH_KEYS else value for key, value in overrides.items()}
+    if not overrides:
+        return {}
+    moved = {k: relocate(v, is_file) if k.lower() == "plugins" else v for k, v in overrides.items()}
+    written = _read(workspace) if (workspace / FILE_NAME).is_file() else {}
+    fields = _fields(settings_type(_registry(workspace, _lower(written | moved))))
+    paths = {key for key, annotation in fields if Path in _members(annotation)}
+    return {key: relocate(value) if key.lower() in paths else value for key, value in moved.items()}
 
 
 def load(workspace: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
-    path = workspace / FILE_NAME
-    if not path.is_file():
+    return load_with_registry(workspace, overrides)[0]
+
+
+def load_with_registry(
+    workspace: Path, overrides: Mapping[str, Any] | None = None
+) -> tuple[Settings, Registry]:
+    if not (workspace / FILE_NAME).is_file():
         raise InputError(f"{workspace} has no {FILE_NAME}. Create one with `clipmill init`.")
+    return _validate(workspace, _lower(_read(workspace)) | _lower(flatten(dict(overrides or {}))))
+
+
+def _read(workspace: Path) -> dict[str, Any]:
+    path = workspace / FILE_NAME
     try:
-        written = tomllib.loads(decode(FILE_NAME, read_bytes(path), []))
+        return flatten(tomllib.loads(decode(FILE_NAME, read_bytes(path), [])))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
-    return validate(workspace, flatten(written), flatten(dict(overrides or {})))
 
 
-def validate(workspace: Path, *layers: Mapping[str, Any]) -> Settings:
-    """Build settings from layers of dotted keys. Later layers win, and all win over the preset."""
-    flat = {key.lower(): value for layer in layers for key, value in layer.items()}
-    preset = PRESETS.get(str(flat.get("preset")).lower(), {})
-    # A preset's value for one model would otherwise beat the user's value for all models.
-    flat = {k: v for k, v in preset.items() if _ONE_MODEL.sub("train.", k) not in flat} | flat
+def _lower(flat: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.lower(): value for key, value in flat.items()}
+
+
+def _registry(workspace: Path, flat: Mapping[str, Any]) -> Registry:
     try:
-        return Settings.model_validate(_nest(flat), context={"base": workspace.absolute()})
+        names = TypeAdapter(Plugins).validate_python(flat.get("plugins", []))
+    except ValidationError:
+        raise InputError("Setting plugins: give a list of Python files or modules.") from None
+    return load_registry(names, workspace)
+
+
+def _validate(workspace: Path, flat: dict[str, Any]) -> tuple[Settings, Registry]:
+    registry = _registry(workspace, flat)
+    flat = _preset(registry, flat) | flat
+    tables: dict[str, Any] = {name: {} for name in sections(registry)} | _nest(flat)
+    model, context = settings_type(registry), {"base": workspace.absolute(), "registry": registry}
+    try:
+        return model.model_validate(tables, context=context), registry
     except ValidationError as error:
-        raise InputError(_explain(error, flat)) from None
+        raise InputError(_explain(error, flat, model)) from None
+
+
+def _preset(registry: Registry, flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values of the chosen preset that the user has not set in a more general form.
+
+    For instance, the user's `train.members` wins over a preset's `train.model.gated.members`.
+    """
+    if flat.get("preset") is None:
+        return {}
+    if (preset := registry.presets.get(str(flat["preset"]).lower())) is None:
+        raise InputError(f"Setting preset: choose {' or '.join(map(repr, registry.presets))}.")
+    general = {key: f"{key.split('.')[0]}.{key.split('.')[-1]}" for key in preset}
+    return {key: value for key, value in preset.items() if general[key] not in flat}
 
 
 def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
-    tables: dict[str, Any] = {"data": {}}
+    tables: dict[str, Any] = {}
     for key, value in flat.items():
         *parents, name = key.split(".")
         table = tables
@@ -105,19 +132,25 @@ def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     return tables
 
 
-def _keys(model: type[BaseModel], prefix: str = "") -> list[str]:
-    keys = []
+def _fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield the dotted name and the type of every setting."""
     for name, field in model.model_fields.items():
-        section = _section(field.annotation)
-        keys += _keys(section, f"{prefix}{name}.") if section else [prefix + name]
-    return keys
+        if not _section(field.annotation):
+            yield prefix + name, field.annotation
+        for section in filter(None, map(_section, _members(field.annotation))):
+            yield from _fields(section, f"{prefix}{name}.")
+
+
+def _members(annotation: object) -> list[object]:
+    """Return a type with all the types in it, such as those of a union or a list."""
+    return [annotation, *(member for part in get_args(annotation) for member in _members(part))]
 
 
 def _section(annotation: object) -> type[Section] | None:
     return annotation if isinstance(annotation, type) and issubclass(annotation, Section) else None
 
 
-def _explain(error: ValidationError, flat: Mapping[str, Any]) -> str:
+def _explain(error: ValidationError, flat: Mapping[str, Any], model: type[Settings]) -> str:
     """Describe the first wrong setting. Values are left out, since one may be a password."""
     problems = error.errors()
     problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
@@ -125,7 +158,7 @@ def _explain(error: ValidationError, flat: Mapping[str, Any]) -> str:
     key = next((k for k in flat if f"{k}.".startswith(f"{place}.")), None)
     key = key or next((k for k in flat if place.startswith(f"{k}.")), place)
     if problem["type"] == "extra_forbidden":
-        known = _keys(Settings)
+        known = [name for name, _ in _fields(model)]
         near = [k for k in known if k.split(".")[-1] == key.split(".")[-1]]
         near = near or difflib.get_close_matches(key, known, n=1)
         return f"There is no setting {key}." + (f" Did you mean {near[0]}?" if near else "")
@@ -138,8 +171,8 @@ def _toml(value: object) -> str:
 
 def write(workspace: Path, chosen: Mapping[str, Any]) -> Path:
     """Write a clipmill.toml that sets the chosen values and shows the others as comments."""
-    chosen = {key.lower(): value for key, value in chosen.items()}
-    settings = validate(workspace, chosen)
+    chosen = _lower(chosen)
+    settings, _ = _validate(workspace, chosen)
     Store(workspace).check_vacant()
     lines = ["# Every run reads this file afresh. Relative paths count from its folder.", ""]
 
@@ -166,10 +199,10 @@ def write(workspace: Path, chosen: Mapping[str, Any]) -> Path:
     return workspace / FILE_NAME
 
 
-def set_data_file(workspace: Path, name: str, value: str) -> None:
-    """Change one setting under `[data]`, and leave the rest of the file as it was written."""
+def set_value(workspace: Path, section: str, name: str, value: str) -> None:
+    """Change one setting, and leave the rest of the file as it was written."""
     path = workspace / FILE_NAME
     document = tomlkit.parse(decode(FILE_NAME, read_bytes(path), []))
-    data: Any = next(table for key, table in document.items() if key.lower() == "data")
-    data[next((key for key in data if key.lower() == name), name)] = value
+    table: Any = next(table for key, table in document.items() if key.lower() == section)
+    table[next((key for key in table if key.lower() == name), name)] = value
     rewrite(path, document.as_string().encode())

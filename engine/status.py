@@ -20,8 +20,8 @@ def status(request: Request) -> dict[str, Any]:
         notes.append(str(error))
     history = list(request.store.history())
     stages, reasons = {}, Counter[tuple[str, str]]()
-    for stage in request.stages:
-        record = request.views(stage).record(stage.name)
+    for stage in (node.stage for node in request.nodes):
+        record = request.views(stage.name).record(stage.name)
         state = record["state"] if record else {}
         known = {True: "current", False: "outdated", None: "unknown"}[current.get(stage.name)]
         reasons.update((stage.name, failure[0]) for failure in state.get("failures", {}).values())

@@ -2,24 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from clipmill.engine.request import Request
-from clipmill.engine.run import Run
-from clipmill.engine.stage import Stage
+from clipmill.engine.executor import Executor
+from clipmill.engine.graph import Node
+from clipmill.engine.keys import Description
+from clipmill.engine.stage import Cost, Stage
 from clipmill.storage.views import Views
-
-
-class Executor(Protocol):
-    """Runs named pieces of work. The flows give one that makes each a Prefect task run."""
-
-    def call[T](self, name: str, work: Callable[[], T]) -> T:
-        """Run work here and now."""
-
-    def map[T](self, tasks: Mapping[str, Callable[[], T]], workers: int) -> Iterator[T]:
-        """Run tasks anywhere, so many at once on a machine, and yield results as they come."""
 
 
 class Counts(NamedTuple):
@@ -28,31 +19,32 @@ class Counts(NamedTuple):
     failed: int
 
 
-class Step(ABC):
-    """Creating a step plans it, and leaves its outputs so far in the run."""
+class Step[S: Stage](ABC):
+    """Creating a step plans it, and puts what is computed already into the stage's output."""
 
-    def __init__(self, stage: Stage, run: Run, request: Request) -> None:
-        self.stage, self.run, self.request = stage, run, request
-        self.forced = stage.name in request.forced
-        self.views = run.views[stage.name]
+    def __init__(self, node: Node, stage: S) -> None:
+        self.node, self.stage = node, stage
+        self.store, self.forced = stage.context.store, stage.context.force
+        self.idle_seconds = 0.0  # spent waiting for the stage before
 
-    @cached_property
-    def published(self) -> dict[str, Any]:
-        """The `state` with which the stage was last published."""
-        record = self.views.record(self.stage.name)
-        return record["state"] if record else {}
+    def describe(self, inputs: object) -> Description:
+        """Return all that goes into a key: the inputs, and the code that computes from them."""
+        code: Description = {"version": self.stage.version}
+        if self.node.plugin.digest:
+            code["plug-in"] = self.node.plugin.digest
+        return code | self.stage.hasher.describe(inputs)
 
     @cached_property
     def previous(self) -> dict[str, Any]:
         """The state that explains what has changed. A new trial compares with the workspace's."""
-        record = None if self.published else Views(self.run.store).record(self.stage.name)
-        return record["state"] if record else self.published
+        record = None if self.stage.published else Views(self.store).record(self.stage.name)
+        return record["state"] if record else self.stage.published
 
     def is_current(self) -> bool:
-        return not self.reasons() and self.state() == self.published
+        return not self.reasons() and self.state() == self.stage.published
 
     def waiting(self) -> int:
-        """Count the clips that hold training back with a temporary failure."""
+        """Count the clips that hold later stages back with a temporary failure."""
         return 0
 
     @abstractmethod
@@ -67,13 +59,12 @@ class Step(ABC):
     def counts(self) -> Counts: ...
 
     @abstractmethod
-    def compute(self, executor: Executor) -> None: ...
+    def guessed_cost(self) -> Cost:
+        """Return the stage's guess at all the units that are yet to be computed."""
+
+    @abstractmethod
+    def compute(self, executor: Executor, source: Future[Any] | None) -> None:
+        """`source` is the task of the stage that this one follows, which may still be running."""
 
     @abstractmethod
     def publish(self) -> None: ...
-
-
-def changed_inputs(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
-    """Say which inputs differ, or return an empty string."""
-    names = [name for name in {**now, **before} if before.get(name) != now.get(name)]
-    return f"{', '.join(names)} changed" if names else ""

@@ -7,7 +7,7 @@ from typing import Any
 
 from prefect import Flow
 
-from clipmill.engine.pipeline import Summary
+from clipmill.engine.scheduler import Summary
 from clipmill.flows.server import api
 
 

@@ -10,7 +10,7 @@ from prefect import Flow, State, get_run_logger
 
 from clipmill.engine.errors import EXPLAINED
 from clipmill.engine.progress import log
-from clipmill.engine.settings import SECRETS
+from clipmill.tasks.download.settings import SECRETS
 
 
 def _is_news(record: logging.LogRecord) -> bool:

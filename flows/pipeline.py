@@ -8,25 +8,19 @@ from prefect import State, get_run_logger
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
-from prefect.task_runners import ThreadPoolTaskRunner
 
 from clipmill.engine.errors import EXPLAINED, InputError
-from clipmill.engine.pipeline import Summary, execute
+from clipmill.engine.executor import Executor
+from clipmill.engine.pipeline import execute
 from clipmill.engine.request import Request
+from clipmill.engine.scheduler import Summary
 from clipmill.engine.settings_file import parse_overrides
 from clipmill.flows.executor import PrefectExecutor
 from clipmill.flows.logs import DiscreetFlow, logging_to_prefect
 from clipmill.storage.errors import BusyError
 
-MAX_THREADS = 256  # each stage sets its own, lower limit
 
-
-@partial(
-    DiscreetFlow,
-    name="clipmill",
-    persist_result=False,
-    task_runner=ThreadPoolTaskRunner(MAX_THREADS),
-)
+@partial(DiscreetFlow, name="clipmill", persist_result=False)
 def pipeline(
     workspace: str,
     stages: list[str] | None = None,
@@ -73,12 +67,12 @@ def pipeline(
     return Completed(data=summary)
 
 
-def _cluster(request: Request) -> PrefectExecutor | None:
-    if not (address := request.settings.dask_scheduler):
+def _cluster(request: Request) -> Executor | None:
+    if not request.settings.dask_scheduler:
         return None
     from clipmill.flows.cluster import ClusterExecutor
 
-    return ClusterExecutor(address, request.store)
+    return ClusterExecutor(request)
 
 
 def _announce(summary: Summary) -> None:

@@ -9,8 +9,8 @@ from prefect.artifacts import create_table_artifact
 from prefect.states import Completed, Failed
 
 from clipmill.engine.errors import EXPLAINED
-from clipmill.engine.pipeline import Summary
 from clipmill.engine.progress import log
+from clipmill.engine.scheduler import Summary
 from clipmill.engine.settings_file import format_overrides, parse_overrides
 from clipmill.flows.logs import DiscreetFlow
 from clipmill.flows.pipeline import pipeline

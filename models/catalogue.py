@@ -1,6 +1,7 @@
-"""The models by name, with what each reads and learns. Importing this does not load torch."""
+"""The built-in models, with what each reads and learns. Importing this does not load torch."""
 
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
 from typing import Any
 
 EMBEDDING = "embedding"
@@ -11,11 +12,14 @@ PIXELS = "pixels"
 
 @dataclass(frozen=True)
 class ModelSpec:
-    network: str  # "module:Class", a `Classifier`, a `Captioner` or both
+    network: type | str  # a `Classifier`, a `Captioner` or both, or its name as "module:Class"
     reads: tuple[str, ...]  # the first of these layers that the workspace has
     classifies: bool = False
     captions: bool = False
     defaults: dict[str, Any] = field(default_factory=dict)  # its own training settings
+
+    def network_class(self) -> Any:
+        return resolve_name(self.network) if isinstance(self.network, str) else self.network
 
 
 _CLASSIFIERS, _CAPTIONERS = "clipmill.models.classifiers", "clipmill.models.captioners"

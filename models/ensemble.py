@@ -1,13 +1,12 @@
 """A trained model: one network or several of a kind, and what turns their outputs into answers."""
 
 from collections.abc import Iterator
-from pkgutil import resolve_name
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clipmill.models.catalogue import MODELS
+from clipmill.models.catalogue import ModelSpec
 from clipmill.models.consensus import Consensus, sample
 from clipmill.models.decoding import decode
 from clipmill.models.hints import Hints
@@ -21,12 +20,9 @@ class Ensemble(nn.Module):
     Where damaged weights or inputs would make an answer meaningless, it raises FloatingPointError.
     """
 
-    def __init__(self, name: str, shape: Shape) -> None:
+    def __init__(self, spec: ModelSpec, shape: Shape) -> None:
         super().__init__()
-        spec = MODELS[name]
-        self.members = nn.ModuleList(
-            resolve_name(spec.network)(shape) for _ in range(shape.members)
-        )
+        self.members = nn.ModuleList(spec.network_class()(shape) for _ in range(shape.members))
         self.consensus = Consensus() if spec.captions else None
         self.hints = Hints(shape) if shape.hints else None
 

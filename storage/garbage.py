@@ -12,7 +12,7 @@ from clipmill.storage.receipts import Receipts
 from clipmill.storage.shards import downloads_of
 from clipmill.storage.store import Store
 from clipmill.storage.table_folders import is_table_file
-from clipmill.storage.views import MAIN, Views, all_records, date_keeper
+from clipmill.storage.views import MAIN, Views, all_records, last_use_marker
 
 DAY_SECONDS = 86_400
 
@@ -26,8 +26,8 @@ def garbage(store: Store, keep_days: float, *, downloads: bool) -> list[Path]:
     cutoff = time.time() - keep_days * DAY_SECONDS
 
     def is_old(path: Path) -> bool:
-        keeper = date_keeper(path)
-        return (keeper if keeper.exists() else path).lstat().st_mtime <= cutoff
+        marker = last_use_marker(path)
+        return (marker if marker.exists() else path).lstat().st_mtime <= cutoff
 
     records = list(all_records(store))
     live = {MAIN} | {path.parent.name for path, _ in records if not is_old(path)}
@@ -58,7 +58,7 @@ def garbage(store: Store, keep_days: float, *, downloads: bool) -> list[Path]:
             if needed or not is_old(path):
                 kept_downloads |= files
             else:
-                found += dict.fromkeys([date_keeper(path), path])
+                found += dict.fromkeys([last_use_marker(path), path])
     if downloads:
         unused = set(store.downloads.glob("*")) - kept_downloads
         found += [*Receipts(store).of(unused), *sorted(unused)]

@@ -1,12 +1,13 @@
 """Checkpoints of single rows, kept in immutable Parquet shards.
 
 A shard is named by its checksum and counts only once the JSON manifest beside it exists.
-Each row is its own row group, so that one row can be read alone.
+Each row is its own row group, so that one row can be read alone. A row may be joined from several
+parts, each with its own columns and key, and is then the checkpoint of each of them.
 """
 
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,15 @@ class Row(NamedTuple):
     entry: Entry
     shard: Path
     position: int
+
+    @property
+    def digest(self) -> str:
+        return self.entry.digest
+
+    def parts(self) -> list[Row]:
+        """Return the rows that were joined into this one, or else the row itself."""
+        entries = [Entry(self.entry.name, *part) for part in self.entry.info.get("parts", ())]
+        return [self._replace(entry=entry) for entry in entries] or [self]
 
 
 @dataclass(frozen=True)
@@ -150,20 +160,21 @@ class Shards:
             yield writer
             writer.close()
 
-    def pack(self, wanted: Mapping[str, Row], known: Sequence[Shard]) -> list[Shard]:
-        """Return shards that hold just the wanted rows, once each and under the wanted names.
+    def pack(
+        self, wanted: Mapping[str, Sequence[Row]], track: Callable[[list[str]], Iterable[str]]
+    ) -> list[Shard]:
+        """Return shards that hold one row for each name, joined from the wanted parts.
 
-        A known shard is taken as it is if all its rows are wanted. Other rows are copied into
+        A shard is taken as it is if all its rows are wanted. Other rows are copied into
         new shards, as are the rows of small shards once there are many.
         """
         left = dict(wanted)
 
         def is_left(entry: Entry) -> bool:
-            row = left.get(entry.name)
-            return row is not None and (row.entry.key, row.entry.digest) == entry[1:3]
+            return entry.name in left and _identity(left[entry.name]) == entry[1:3]
 
         kept = []
-        for shard in sorted(known, key=lambda shard: -len(shard.entries)):
+        for shard in sorted(self.all(), key=lambda shard: -len(shard.entries)):
             if all(map(is_left, shard.entries)):
                 kept.append(shard)
                 for entry in shard.entries:
@@ -171,18 +182,42 @@ class Shards:
         small = [shard for shard in kept if shard.small]
         if len(small) > MAX_SMALL_SHARDS:
             kept = [shard for shard in kept if not shard.small]
-            left |= {row.entry.name: row for shard in small for row in shard.rows()}
+            left |= {row.entry.name: row.parts() for shard in small for row in shard.rows()}
         if not left:
             return kept
-        names = sorted(left, key=lambda name: left[name][1:])
+        names = sorted(left, key=lambda name: left[name][0][1:])
+        readers = [read_rows(rows) for rows in zip(*(left[name] for name in names), strict=True)]
         with self.writer() as writer:
-            for name, values in zip(names, read_rows(left[name] for name in names), strict=True):
-                renamed = values.set_column(0, values.field(0), [[name]])
-                writer.add(left[name].entry._replace(name=name), renamed)
+            for name, *tables in zip(track(names), *readers, strict=True):
+                writer.add(*_join(name, left[name], tables))
         return kept + writer.written
 
 
+def joint_key(keys: Sequence[str]) -> str:
+    return keys[0] if len(keys) == 1 else digest(keys)
+
+
+def _identity(parts: Sequence[Row]) -> tuple[str, str]:
+    return joint_key([row.entry.key for row in parts]), joint_key([row.digest for row in parts])
+
+
+def _join(name: str, parts: Sequence[Row], tables: Sequence[pa.Table]) -> tuple[Entry, pa.Table]:
+    joined = pa.table([[name]], schema=pa.schema([tables[0].field(0)]))
+    info: dict[str, Any] = {}
+    recorded = []
+    for row, table in zip(parts, tables, strict=True):
+        own = dict(row.entry.info)
+        columns = own.pop("columns", table.column_names[1:])
+        for column in columns:
+            joined = joined.append_column(table.field(column), table[column])
+        info |= own
+        recorded.append([*row.entry[1:4], own | {"columns": columns}])
+    if len(parts) > 1:
+        info["parts"] = recorded
+    return Entry(name, *_identity(parts), max(row.entry.stamp for row in parts), info), joined
+
+
 def latest_rows(shards: Iterable[Shard]) -> dict[str, Row]:
-    """Return the newest row for each key."""
-    rows = (row for shard in shards for row in shard.rows())
+    """Return the newest row, or part of a row, for each key."""
+    rows = (part for shard in shards for row in shard.rows() for part in row.parts())
     return {row.entry.key: row for row in sorted(rows, key=lambda row: row.entry.stamp)}

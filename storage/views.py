@@ -86,7 +86,7 @@ class Views:
         """Date what leaves the view, so that `gc` knows when it was last used."""
         for name in [*record["uses"], *record["tables"].values()]:
             with suppress(FileNotFoundError):
-                os.utime(date_keeper(self.store.root / name))
+                os.utime(last_use_marker(self.store.root / name))
 
     def _build(self, name: str, files: Mapping[str, Path]) -> Path:
         folder = self.store.root / "views" / f"{name}-{digest(sorted(files))}"
@@ -94,7 +94,7 @@ class Views:
         return folder
 
 
-def date_keeper(checkpoint: Path) -> Path:
+def last_use_marker(checkpoint: Path) -> Path:
     """Return the file or folder whose date says when a checkpoint was last used."""
     return checkpoint.with_suffix(".json") if checkpoint.suffix == ".parquet" else checkpoint
 

@@ -57,7 +57,7 @@ def _show(table: pd.DataFrame) -> None:
 
 
 def _advice(workspace: Path, written: list[str]) -> str:
-    from clipmill.tasks.audit.stage import SUGGESTIONS
+    from clipmill.tasks.audit.output import SUGGESTIONS
 
     file = next(Path(path) for path in written if path.endswith(SUGGESTIONS))
     of_trial = [] if file.parent == workspace.expanduser().absolute() else [str(file)]

@@ -26,13 +26,17 @@ def predict(
 ) -> None:
     """Give a class and a caption for new videos."""
     import clipmill
-    from clipmill.engine.settings_file import FILE_NAME
+    from clipmill.engine.settings_file import FILE_NAME, parse_overrides
+    from clipmill.predict.checksums import is_export
 
-    changed, names = overrides(workspace, sets), model or ()
-    if (workspace.expanduser() / FILE_NAME).exists():
-        answers = clipmill.Workspace(workspace, changed).predict(*videos, models=names)
-    elif changed.keys() - {"device"}:
-        raise InputError(f"{workspace} has no {FILE_NAME}. An export takes only --set device.")
+    folder, names = workspace.expanduser(), model or ()
+    if (folder / FILE_NAME).exists() and not is_export(folder):
+        opened = clipmill.Workspace(workspace, overrides(workspace, sets))
+        answers = opened.predict(*videos, models=names)
+    elif (changed := parse_overrides(sets or ())).keys() - {"device", "plugins"}:
+        raise InputError(
+            f"{workspace} has no {FILE_NAME}. An export takes only --set device and plugins."
+        )
     else:
         answers = clipmill.load_model(workspace, models=names, **changed).predict(*videos)
     if as_json:

@@ -24,8 +24,8 @@ from clipmill.cli.options import (
 from clipmill.engine.progress import log
 
 if TYPE_CHECKING:
-    from clipmill.engine.pipeline import Summary
     from clipmill.engine.request import Request
+    from clipmill.engine.scheduler import Summary
 
 STILL_WAITING = 75  # EX_TEMPFAIL
 
@@ -81,8 +81,10 @@ def update(request: Request, *, stages: list[str] | None, **options: bool) -> Su
 
 
 def _remind(request: Request) -> None:
+    from clipmill.tasks.ingest.settings import DataSettings
+
     path = request.store.workspace / "corrections.csv"
-    if path.exists() and not request.settings.data.corrections:
+    if path.exists() and not request.settings.of(DataSettings).corrections:
         log.warning("%s is not used until data.corrections in clipmill.toml names it.", path)
 
 
@@ -126,7 +128,8 @@ def plan(
 ) -> None:
     """Say what a run would compute and why, changing nothing."""
     from clipmill.engine import planner
-    from clipmill.engine.request import Request, Retry
+    from clipmill.engine.failures import Retry
+    from clipmill.engine.request import Request
 
     changed = overrides(workspace, sets, limit)
     retry: Retry = "all" if retry_failed else "temporary"

@@ -11,8 +11,9 @@ SETTINGS_FILE, CHECKSUMS_FILE = "settings.json", "checksums.json"
 
 
 def is_export(folder: Path) -> bool:
+    """A stray settings file must not turn an export into a workspace, whose plug-ins would run."""
     ours = any((folder / name).exists() for name in (SETTINGS_FILE, CHECKSUMS_FILE))
-    return ours and not (folder / FILE_NAME).exists()
+    return ours and not ((folder / FILE_NAME).exists() and (folder / "store").exists())
 
 
 def write(folder: Path) -> None:

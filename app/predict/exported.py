@@ -11,14 +11,17 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from clipmill.engine.errors import InputError
-from clipmill.models.catalogue import MODELS
+from clipmill.engine.progress import log
+from clipmill.engine.registry import Registry
+from clipmill.models.backbones.catalogue import BackboneSpec
+from clipmill.models.catalogue import ModelSpec
 from clipmill.predict import checksums
 from clipmill.predict.checksums import SETTINGS_FILE
 from clipmill.predict.predictor import Predictor, Setup, choose
 from clipmill.storage.atomic import commit
 from clipmill.storage.upkeep import damage
 from clipmill.tasks.features.sources import Source
-from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
+from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE
 
 FORMAT = 2
 
@@ -50,7 +53,9 @@ def export(predictor: Predictor, target: Path) -> None:
         commit(folder, target)
 
 
-def load(folder: Path, names: Sequence[str] = (), device: str = "auto") -> Predictor:
+def load(
+    folder: Path, registry: Registry, names: Sequence[str] = (), device: str = "auto"
+) -> Predictor:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
     try:
@@ -61,15 +66,17 @@ def load(folder: Path, names: Sequence[str] = (), device: str = "auto") -> Predi
             raise InputError(f"{path} is {problem}. Copy the folder or export the model again.")
         setup = Setup.model_validate(settings)
         held = list(dict.fromkeys(filter(None, (setup.classifier, setup.captioner))))
-        if unknown := [name for name in held if name not in MODELS]:
+        _check_plugins(folder, setup, registry)
+        known = registry.all(ModelSpec)
+        if unknown := [name for name in held if name not in known]:
             raise InputError(f"{folder} needs a clipmill that has the model {unknown[0]!r}.")
         if names:
-            setup.classifier, setup.captioner = choose(held, names, {})
+            setup.classifier, setup.captioner = choose({n: known[n].spec for n in held}, names, {})
         setup.backbones = [
             replace(s, weights=folder / s.weights) if isinstance(s.weights, Path) else s
             for s in setup.backbones
         ]
-        return Predictor(setup, {name: folder / name for name in names or held}, device)
+        return Predictor(setup, {name: folder / name for name in names or held}, registry, device)
     except (
         OSError,
         KeyError,
@@ -82,3 +89,15 @@ def load(folder: Path, names: Sequence[str] = (), device: str = "auto") -> Predi
             f"{folder} is neither a workspace nor a whole folder from `clipmill export` "
             f"({getattr(e, 'filename', None) or 'a file'} is missing or damaged)."
         ) from e
+
+
+def _check_plugins(folder: Path, setup: Setup, registry: Registry) -> None:
+    for name, used in setup.plugins.items():
+        found = registry.all(ModelSpec).get(name) or registry.all(BackboneSpec).get(name)
+        if found is None:
+            raise InputError(
+                f"{folder} needs {name!r} from the plug-in {used.name!r}. Install that, or if you "
+                "trust it, name it with --set plugins=FILE or load_model(plugins=[FILE])."
+            )
+        if found.plugin.digest != used.digest:
+            log.warning("The plug-in %s has changed since this export.", found.plugin.name)

@@ -14,21 +14,29 @@ from pydantic import BaseModel
 
 from clipmill.engine import progress
 from clipmill.engine.errors import InputError
+from clipmill.engine.registry import Registry
+from clipmill.engine.stopping import stop_signal
 from clipmill.media.blank import blank_shade
 from clipmill.media.errors import ClipError
 from clipmill.media.sampling import sample
-from clipmill.models.catalogue import MODELS, PIXELS
-from clipmill.tasks.arrays import side_by_side
+from clipmill.models.backbones.catalogue import BackboneSpec
+from clipmill.models.catalogue import PIXELS, ModelSpec
 from clipmill.tasks.download.settings import DownloadSettings
 from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.features.arrays import side_by_side
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.loading import load_extractor
-from clipmill.tasks.features.settings import FeatureSettings
+from clipmill.tasks.features.settings import BATCH_SIZE, backbone_spec
 from clipmill.tasks.features.sources import Source
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.ingest.link_secrets import public_link
 from clipmill.tasks.train.model import Model, as_pixels
+
+
+class PluginUsed(BaseModel):
+    name: str
+    digest: str
 
 
 class Setup(BaseModel):
@@ -39,10 +47,12 @@ class Setup(BaseModel):
     frames: FrameSettings
     backbones: list[Source]
     evaluate: EvaluateSettings
+    plugins: dict[str, PluginUsed] = {}
+    """By model or backbone. They are named in messages, and never loaded from here."""
 
 
 def choose(
-    trained: Sequence[str], names: Sequence[str], scores: Mapping[tuple[str, str], float]
+    trained: Mapping[str, ModelSpec], names: Sequence[str], scores: Mapping[tuple[str, str], float]
 ) -> tuple[str | None, str | None]:
     """Return the classifier and the captioner that score best, of the named models if any."""
     if unknown := [name for name in names if name not in trained]:
@@ -52,8 +62,8 @@ def choose(
         return max(able, key=lambda name: scores.get((name, metric), 0), default=None)
 
     return (
-        best([name for name in names or trained if MODELS[name].classifies], "accuracy"),
-        best([name for name in names or trained if MODELS[name].captions], "cider"),
+        best([name for name in names or trained if trained[name].classifies], "accuracy"),
+        best([name for name in names or trained if trained[name].captions], "cider"),
     )
 
 
@@ -61,12 +71,17 @@ def choose(
 class Predictor:
     setup: Setup
     folders: dict[str, Path]  # of each model that the setup names
+    registry: Registry
     device: str = "auto"
     download: DownloadSettings = field(default_factory=DownloadSettings)
 
     def __post_init__(self) -> None:
         device = choose_device(self.device)
-        self._models = {name: Model.load(folder, device) for name, folder in self.folders.items()}
+        known = self.registry.all(ModelSpec)
+        self._models = {
+            name: Model.load(folder, known[name].spec, device)
+            for name, folder in self.folders.items()
+        }
 
     def predict(self, *videos: str | os.PathLike[str]) -> list[dict[str, Any]]:
         """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
@@ -81,8 +96,11 @@ class Predictor:
 
     @cached_property
     def _extractors(self) -> list[Extractor]:
-        batch_size = FeatureSettings().batch_size
-        return [load_extractor(source, self.device, batch_size) for source in self.setup.backbones]
+        known = self.registry.all(BackboneSpec)
+        return [
+            load_extractor(source, backbone_spec(source.name, known), self.device, BATCH_SIZE)
+            for source in self.setup.backbones
+        ]
 
     def _frames(self, video: str) -> NDArray[np.uint8]:
         count, size = self.setup.frames.count, self.setup.frames.size
@@ -92,7 +110,7 @@ class Predictor:
 
         with tempfile.TemporaryDirectory() as folder:
             whole = [Window(None, None)]
-            (found,) = fetch(video, whole, Path(folder), self.download, progress.stop)
+            (found,) = fetch(video, whole, Path(folder), self.download, stop_signal())
             if isinstance(found, ClipError):
                 raise found
             return sample(found.path, found.start, found.end, count=count, size=size).pixels
@@ -106,7 +124,8 @@ class Predictor:
         answer: dict[str, Any] = {"label": None, "probability": None, "caption": None}
         for name, model in self._models.items():
             reads = model.card.layers
-            inputs = as_pixels(frames) if reads == [PIXELS] else side_by_side(layers, reads)
+            stored = [as_pixels(frames)] if reads == [PIXELS] else [layers[r] for r in reads]
+            inputs = side_by_side(stored)
             probabilities, caption = next(model.predict([inputs], self.setup.evaluate))
             if name == self.setup.classifier and probabilities is not None:
                 label, chance = model.card.classes[probabilities.argmax()], probabilities.max()

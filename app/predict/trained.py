@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from clipmill.engine.errors import InputError
+from clipmill.engine.keys import SEPARATOR, merge
 from clipmill.engine.published import Published
 from clipmill.engine.request import Request
-from clipmill.engine.run import Run
-from clipmill.models.backbones.catalogue import backbone_spec
-from clipmill.models.catalogue import MODELS
-from clipmill.predict.predictor import Predictor, Setup, choose
+from clipmill.models.backbones.catalogue import BackboneSpec
+from clipmill.models.catalogue import ModelSpec
+from clipmill.predict.predictor import PluginUsed, Predictor, Setup, choose
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.upkeep import damage
-from clipmill.tasks.features.sources import sources
-from clipmill.tasks.features.stage import Features
+from clipmill.tasks.download.settings import DownloadSettings
+from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.features.settings import FeatureSettings
+from clipmill.tasks.features.sources import Source, extractions
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.train.model import Card
 
@@ -21,9 +23,8 @@ from clipmill.tasks.train.model import Card
 def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
     """Take the named models or, with no names, the best on the validation split."""
     published, settings = Published(request), request.settings
-    state = published.record("train")["state"]
-    keys = state["keys"]
-    trained = [name for name in keys if name in MODELS]
+    keys, known = published.record("train")["state"]["keys"], request.registry.all(ModelSpec)
+    trained = {name: known[name].spec for name in keys if name in known}
     if not trained:
         raise InputError("The last run trained no model. That needs labels or captions.")
     scores: dict[Any, float] = {}
@@ -41,18 +42,37 @@ def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
             raise InputError(f"{path} is damaged. Delete it, and `clipmill run` trains it again.")
         folders[name] = bundle.folder
     cards = [Card.read(folder) for folder in folders.values()]
-    inputs = {key: value for card in cards for key, value in card.inputs.items()}
-    used = {key: value for key, value in inputs.items() if key.startswith("features.")}
-    if used and used != Features().inputs(Run(request)):
-        raise InputError("The [features] settings have changed since training. Run again first.")
-
-    layers = {layer for card in cards for layer in card.layers}
-    backbones = sources(settings.features, request.store)
+    made_with, backbones = cards[0].inputs, _backbones(request, cards)
+    registered = {name: known[name].plugin for name in folders}
+    for name, backbone in request.registry.all(BackboneSpec).items():
+        if any(source.name == name for source in backbones):
+            registered[name] = backbone.plugin
     setup = Setup(
         classifier=classifier,
         captioner=captioner,
-        frames=FrameSettings(count=inputs["frames.count"], size=inputs["frames.size"]),
-        backbones=[source for source in backbones if layers & {*backbone_spec(source.name).layers}],
-        evaluate=settings.evaluate,
+        frames=FrameSettings(count=made_with["frames.count"], size=made_with["frames.size"]),
+        backbones=backbones,
+        evaluate=settings.of(EvaluateSettings),
+        plugins={
+            name: PluginUsed(name=plugin.short_name, digest=plugin.digest)
+            for name, plugin in registered.items()
+            if plugin.digest
+        },
     )
-    return Predictor(setup, folders, settings.device, settings.download)
+    download = settings.of(DownloadSettings)
+    return Predictor(setup, folders, request.registry, settings.device, download)
+
+
+def _backbones(request: Request, cards: Sequence[Card]) -> list[Source]:
+    """Return the backbones that the models read, if the settings still give the same features."""
+    present = extractions(request.settings.of(FeatureSettings), request.store)
+    hasher = request.create_stages()["features"].hasher
+    for card in cards:
+        used = {key: value for key, value in card.inputs.items() if key.startswith("features.")}
+        names = used.get("features.backbone", "").split(SEPARATOR)
+        if used != merge(hasher.describe(present[name]) for name in names if name in present):
+            raise InputError(
+                "The [features] settings have changed since training. Run again first."
+            )
+    layers = {layer for card in cards for layer in card.layers}
+    return [each.source for each in present.values() if layers & each.spec.layers.keys()]

@@ -10,11 +10,13 @@ from clipmill.engine import settings_file
 from clipmill.engine.errors import InputError
 from clipmill.engine.user_files import decode, read_bytes
 from clipmill.storage.atomic import rewrite
-from clipmill.tasks.audit.stage import SUGGESTIONS, check_corrections_file
+from clipmill.tasks.audit.output import SUGGESTIONS
+from clipmill.tasks.audit.stage import check_corrections_file
 from clipmill.tasks.ingest.columns import CORRECTIONS, plain
 from clipmill.tasks.ingest.corrections import Correction, guarded, read_rows
 from clipmill.tasks.ingest.delimited import read_grid
 from clipmill.tasks.ingest.documents import read_table
+from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.tables import find_header
 
 COLUMNS = ["action", "target", "value", "reason"]
@@ -29,7 +31,7 @@ class Accepted(NamedTuple):
 
 def accept(workspace: Path, suggestions: Path | None = None) -> Accepted:
     """Add the rows of a file, by default the audit's, and have the settings name the result."""
-    named = settings_file.load(workspace).data.corrections
+    named = settings_file.load(workspace).of(DataSettings).corrections
     check_corrections_file(named, workspace)
     if suggestions is None and not (workspace / SUGGESTIONS).exists():
         raise InputError(f"{workspace} has no {SUGGESTIONS}. Run `clipmill audit` first.")
@@ -48,7 +50,7 @@ def accept(workspace: Path, suggestions: Path | None = None) -> Accepted:
             file, replaces = _free_name(workspace), file
         _write(file, ([], ","), earlier + new)
     if file != named:
-        settings_file.set_data_file(workspace, "corrections", file.name)
+        settings_file.set_value(workspace, "data", "corrections", file.name)
     return Accepted(file, len(new), len(offered) - len(new), replaces)
 
 

@@ -25,7 +25,7 @@ def clip_findings(clips: pd.DataFrame, alike: pd.DataFrame) -> Iterator[Finding]
         spared.update(set(group.index) - {f.clip_id for f in found if f.action})
         yield from found
     yield from _alike(ranked, clips["group"], alike)
-    yield from _spoilt(clips, spared)
+    yield from _black_or_frozen(clips, spared)
 
 
 def _copies(group: pd.DataFrame) -> Iterator[Finding]:
@@ -56,11 +56,11 @@ def _alike(ranked: pd.DataFrame, groups: pd.Series, pairs: pd.DataFrame) -> Iter
             yield Finding("duplicate", like, score, f"very like {kept} ({split})", other=kept)
 
 
-def _spoilt(clips: pd.DataFrame, spared: Collection[str]) -> Iterator[Finding]:
+def _black_or_frozen(clips: pd.DataFrame, spared: Collection[str]) -> Iterator[Finding]:
     # An image need not have an image's suffix, least of all in a link.
     image = clips["timeless"] & ~clips["path"].fillna("").map(suffix).isin(VIDEO_SUFFIXES)
-    spoilt = clips.loc[(clips["black"] > MOSTLY) | (clips["frozen"] & ~image), "black"]
-    for clip_id, black in zip(spoilt.index, spoilt, strict=True):
+    flawed = clips.loc[(clips["black"] > MOSTLY) | (clips["frozen"] & ~image), "black"]
+    for clip_id, black in zip(flawed.index, flawed, strict=True):
         fix = () if clip_id in spared or MOSTLY < black < 1 else ("drop", clip_id, "")
         if black > MOSTLY:
             yield Finding("black", clip_id, black, f"{black:.0%} of its frames are black", *fix)

@@ -7,53 +7,52 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from clipmill.engine.run import Run
-from clipmill.models.catalogue import EMBEDDING
 from clipmill.tasks.audit.captions import misfits
 from clipmill.tasks.audit.copies import find_copies
 from clipmill.tasks.audit.drops import MOSTLY, clip_findings
 from clipmill.tasks.audit.findings import Finding, as_table, suggestions
+from clipmill.tasks.audit.inputs import FindingInputs, PictureInputs
 from clipmill.tasks.audit.labels import wrong_labels
+from clipmill.tasks.audit.output import PAGE, SUGGESTIONS
+from clipmill.tasks.audit.page import render
 from clipmill.tasks.audit.pictures import survey
-from clipmill.tasks.audit.stage import PAGE, PICTURES, SUGGESTIONS, audited, black_videos
 from clipmill.tasks.audit.vectors import Vectors, caption_vectors, clip_vectors, unit
-from clipmill.tasks.report.audit import render
 
 
-def look(run: Run, folder: Path) -> None:
-    clip_ids, features = audited(run).index, run.rows("features")
-    frames = [run.rows("frames")[clip_id] for clip_id in clip_ids]
-    layers = run.settings.features.layers()[EMBEDDING]
-    vectors = clip_vectors([features[clip_id] for clip_id in clip_ids], layers)
+def examine_pictures(inputs: PictureInputs, folder: Path) -> None:
+    frames = list(inputs.frames.values())
+    vectors = clip_vectors(inputs.features, list(inputs.frames))
     with tempfile.TemporaryFile(dir=folder) as scratch:
         states, sketches = survey(frames, scratch)
-        contents, blank = [row.entry.digest for row in frames], (states["black"] == 1).to_numpy()
+        contents, blank = [row.digest for row in frames], (states["black"] == 1).to_numpy()
         groups, pairs = find_copies(sketches, contents, blank, vectors)
     np.save(folder / "vectors.npy", vectors.astype(np.float16))
     states.assign(group=groups).to_parquet(folder / "states.parquet")
     pairs.to_parquet(folder / "alike.parquet")
 
 
-def judge(run: Run, folder: Path) -> None:
-    clips, seen = audited(run), run.bundle("audit", PICTURES).folder
-    states = clips.join(pd.read_parquet(seen / "states.parquet").set_index(clips.index))
-    black = pd.Series(black_videos(run, clips.index), dtype="str")
+def write_findings(inputs: FindingInputs, folder: Path) -> None:
+    clips, files = inputs.labels.set_index("clip_id").loc[list(inputs.frames)], inputs.pictures
+    states = clips.join(files["states.parquet"].read_table().set_index(clips.index))
+    black = pd.Series({i: row.digest for i, row in inputs.black_clips.items()}, dtype="str")
     states.loc[black.index, "group"] = states["group"][black.index].groupby(black).transform("min")
-    vectors = np.load(seen / "vectors.npy").astype(np.float32)
+    vectors = np.load(files["vectors.npy"].path).astype(np.float32)
     # A model's opinion must not shape the test split, on which that kind of model is scored.
     learned = ((clips["split"] != "test") & (states["black"] <= MOSTLY)).to_numpy()
     findings = [
-        *clip_findings(states, pd.read_parquet(seen / "alike.parquet")),
-        *_disbelieved(run, clips[learned], vectors[learned]),
+        *clip_findings(states, files["alike.parquet"].read_table()),
+        *_label_and_caption_findings(inputs, clips[learned], vectors[learned]),
     ]
     table = as_table(findings, clips["split"])
     table.to_parquet(folder / "audit.parquet", index=False)
     suggestions(table).to_csv(folder / SUGGESTIONS, index=False, encoding="utf-8-sig")
-    (folder / PAGE).write_text(render(run, table), encoding="utf-8")
+    (folder / PAGE).write_text(render(inputs.frames, table), encoding="utf-8")
 
 
-def _disbelieved(run: Run, clips: pd.DataFrame, pictures: Vectors) -> Iterator[Finding]:
-    captions = run.table("captions", "captions")
+def _label_and_caption_findings(
+    inputs: FindingInputs, clips: pd.DataFrame, pictures: Vectors
+) -> Iterator[Finding]:
+    captions = inputs.captions.read_table()
     captions = captions[captions["clip_id"].isin(clips.index)]
     rows = clips.index.get_indexer(pd.Index(captions["clip_id"]))
     captioned, owners = np.unique(rows, return_inverse=True)
@@ -66,6 +65,6 @@ def _disbelieved(run: Run, clips: pd.DataFrame, pictures: Vectors) -> Iterator[F
     # Captions that belong to another clip must not speak against this one's label.
     topics[clips.index.isin([f.clip_id for f in unfitting if f.kind == "captions"])] = 0
     evidence, labelled = np.hstack([pictures, unit(topics)]), clips["label"].notna().to_numpy()
-    settled = set(run.table("ingest", "corrections").query("change == 'label'")["clip_id"])
-    listed = run.table("ingest", "clips").query("split != 'test'")
+    settled = set(inputs.corrections.read_table().query("change == 'label'")["clip_id"])
+    listed = inputs.labels.query("split != 'test'")
     yield from wrong_labels(clips[labelled], evidence[labelled], listed, settled)

@@ -11,8 +11,8 @@ from clipmill.engine import progress
 from clipmill.media.blank import BLACK
 from clipmill.media.thumbnails import a_few, shrink
 from clipmill.storage.shards import Row, read_rows
-from clipmill.tasks.arrays import read_frames
 from clipmill.tasks.audit.sketch import SIDE
+from clipmill.tasks.frames.arrays import read_frames
 
 SKETCH_FRAMES = 16
 STILL = 4  # the most by which a cell of a frozen clip changes

@@ -1,25 +1,18 @@
 """The audit stage."""
 
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from clipmill.engine.errors import InputError
-from clipmill.engine.run import Run
-from clipmill.engine.stage import Cost, Job, JobStage
-from clipmill.storage.fingerprints import digest, digest_table
+from clipmill.engine.stage import Cost, Job, JobStage, import_lock
+from clipmill.tasks.audit.inputs import FindingInputs, PictureInputs
+from clipmill.tasks.audit.output import PAGE, SUGGESTIONS, AuditOutput
+from clipmill.tasks.captions.output import CaptionsOutput
+from clipmill.tasks.download.output import DownloadOutput
+from clipmill.tasks.features.output import FeaturesOutput
+from clipmill.tasks.frames.output import FramesOutput
+from clipmill.tasks.ingest.output import IngestOutput
 
-PICTURES = "pictures"  # a job of its own, so that a label or caption fix reads no frame
-PAGE, SUGGESTIONS = "audit.html", "suggestions.csv"
-
-
-def audited(run: Run) -> pd.DataFrame:
-    clips = run.table("ingest", "clips")
-    usable = ~clips["pretrain"] & clips["clip_id"].isin(list(run.rows("features")))
-    if not usable.any():
-        raise InputError("No clip is usable, apart from the pre-training images.")
-    return clips.loc[usable, ["clip_id", "label", "split", "source", "path"]].set_index("clip_id")
+PICTURES = "pictures"
 
 
 def check_corrections_file(file: Path | None, *homes: Path) -> None:
@@ -30,49 +23,56 @@ def check_corrections_file(file: Path | None, *homes: Path) -> None:
         )
 
 
-def black_videos(run: Run, clip_ids: pd.Index) -> dict[str, str]:
-    """Return a hash of the bytes and window of each clip that is all black.
-
-    Such clips all look alike, so nothing else can tell which of them are copies.
-    """
-    states = pd.read_parquet(run.bundle("audit", PICTURES).folder / "states.parquet")
-    rows = run.rows("download")
-    return {i: rows[i].entry.digest for i in clip_ids[states["black"].to_numpy() == 1]}
-
-
-class Audit(JobStage):
+class Audit(JobStage[PictureInputs | FindingInputs]):
     name = "audit"
     version = 2
-    reads = ("features", "captions")
     tables = ("audit",)
+    sort_by = ()
     exports = (PAGE, SUGGESTIONS)
     editable = (SUGGESTIONS,)
 
-    def prepare(self, run: Run) -> None:
-        homes = run.store.workspace, run.views[self.name].home
-        check_corrections_file(run.settings.data.corrections, *homes)
+    ingest: IngestOutput
+    download: DownloadOutput
+    frames: FramesOutput
+    features: FeaturesOutput
+    captions: CaptionsOutput
+    output: AuditOutput
 
-    def jobs(self, run: Run) -> list[list[str]]:
+    def check(self) -> None:
+        homes = self.context.store.workspace, self.views.home
+        check_corrections_file(self.ingest.settings.corrections, *homes)
+
+    def jobs(self) -> list[list[str]]:
         return [[PICTURES], [self.name]]
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        clips, rows = audited(run), run.rows("features")
-        inputs = {"clips": digest([(clip_id, rows[clip_id].entry.key) for clip_id in clips.index])}
-        if name != PICTURES:
-            inputs["pictures"] = digest(run.bundle(self.name, PICTURES).digests)
-            inputs["black clips"] = digest(black_videos(run, clips.index))
-            inputs["labels"] = digest_table(
-                run.table("ingest", "clips")[["clip_id", *clips.columns]]
-            )
-            inputs["captions"] = run.digest("captions", "captions")
-            inputs["corrections"] = run.digest("ingest", "corrections")
-        return inputs
+    def inputs(self, job: str) -> PictureInputs | FindingInputs:
+        clip_ids = sorted(self.features.rows().keys() - self.ingest.pretrain_clips)
+        if not clip_ids:
+            raise InputError("No clip is usable, apart from the pre-training images.")
+        frames = {clip_id: self.frames.row(clip_id) for clip_id in clip_ids}
+        if job == PICTURES:
+            return PictureInputs(frames, self.features.stored().only(clip_ids))
+        files = {n: self.output.file(n, PICTURES) for n in self.output.bundle(PICTURES).digests}
+        shares = zip(clip_ids, files["states.parquet"].read_table()["black"], strict=True)
+        return FindingInputs(
+            frames=frames,
+            pictures=files,
+            black_clips={i: self.download.row(i) for i, black in shares if black == 1},
+            labels=self.ingest.clips[["clip_id", "label", "split", "source", "path"]],
+            captions=self.captions.file("captions.parquet"),
+            corrections=self.ingest.file("corrections.parquet"),
+        )
 
-    def compute(self, run: Run, job: Job) -> None:
-        from clipmill.tasks.audit.job import judge, look
+    @staticmethod
+    def compute(inputs: PictureInputs | FindingInputs, job: Job) -> None:
+        with import_lock:
+            from clipmill.tasks.audit.job import examine_pictures, write_findings
 
-        (look if job.name == PICTURES else judge)(run, job.folder)
+        if isinstance(inputs, PictureInputs):
+            examine_pictures(inputs, job.folder)
+        else:
+            write_findings(inputs, job.folder)
 
-    def cost(self, run: Run) -> Cost:
-        clips = len(run.table("ingest", "clips"))
+    def cost(self) -> Cost:
+        clips = len(self.ingest.clips)
         return Cost(2 + clips / 500, 10**6 + 300 * clips)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
 from clipmill.engine import progress
-from clipmill.storage.shards import Row
-from clipmill.tasks.arrays import read_features
+from clipmill.engine.stage import import_lock
+from clipmill.tasks.features.arrays import StoredLayers
 
 Vectors = NDArray[np.float32]
 WIDTH, FITTED_CLIPS, CHUNK, FOLDS = 256, 4000, 256, 5
@@ -29,32 +30,32 @@ def _directions(matrix: Any, most: int = WIDTH) -> Vectors:
     return np.asarray(found.T, np.float32)
 
 
-def clip_vectors(rows: Sequence[Row], layers: list[str]) -> Vectors:
+def clip_vectors(features: StoredLayers, clip_ids: Sequence[str]) -> Vectors:
     """Return each clip's mean features, centred and shortened, in bounded memory."""
-    import torch
+    with import_lock:
+        import torch
 
-    from clipmill.models.layers import Scale
-    from clipmill.tasks.train.model import parts_of
+        from clipmill.models.layers import Scale
+        from clipmill.tasks.train.model import parts_of
 
-    parts = parts_of(rows[0], layers)
+    parts = parts_of(features)
     scale = Scale(sum(part.width for part in parts), parts)
 
-    def means(rows: Sequence[Row]) -> Iterator[Vectors]:
-        clips = read_features(progress.track(rows, "audit", "clips"), layers)
+    def means(chosen: Sequence[str]) -> Iterator[Vectors]:
+        tracked = zip(progress.track(chosen, "audit", "clips"), features.read(chosen), strict=True)
+        clips = (array for _, array in tracked)
         while chunk := list(islice(clips, CHUNK)):
             yield scale(torch.from_numpy(np.stack(chunk))).mean(1).numpy()
 
-    fitted = np.concatenate(list(means(rows[:: -(-len(rows) // FITTED_CLIPS)])))
+    fitted = np.concatenate(list(means(clip_ids[:: -(-len(clip_ids) // FITTED_CLIPS)])))
     centre = fitted.mean(0)
     directions = _directions(fitted - centre)
-    chunks = [fitted] if len(fitted) == len(rows) else means(rows)
+    chunks = [fitted] if len(fitted) == len(clip_ids) else means(clip_ids)
     return unit(np.concatenate([(chunk - centre) @ directions for chunk in chunks]))
 
 
 def caption_vectors(texts: pd.Series, owners: NDArray[np.intp]) -> Vectors:
     """Return each caption's topics: words that describe the same clips lie close together."""
-    from scipy.sparse import csr_array
-
     if not any(set(text.split()) - ENGLISH_STOP_WORDS for text in texts):
         return np.zeros((len(texts), 1), np.float32)
     counter = TfidfVectorizer(token_pattern=r"\S+", stop_words="english", dtype=np.float32)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from clipmill.engine.run import Run
 from clipmill.engine.wording import counted, some
 from clipmill.storage.shards import Row
 from clipmill.tasks.ingest.records import SPLIT_ORDER
@@ -24,14 +23,8 @@ def held_out_copies(clips: pd.DataFrame, frames: Mapping[str, Row]) -> dict[str,
     }
 
 
-def left_out(run: Run) -> dict[str, str]:
-    """Return the copies that no model of this run sees."""
-    clips, frames = run.table("ingest", "clips"), run.rows("frames")
-    return run.once("held-out copies", lambda: held_out_copies(clips, frames))
-
-
-def leak_notes(run: Run) -> list[str]:
-    pairs = [f"{copy} is {original}" for copy, original in left_out(run).items()]
+def leak_notes(copies: Mapping[str, str]) -> list[str]:
+    pairs = [f"{copy} is {original}" for copy, original in copies.items()]
     note = (
         f"Left {counted(len(pairs), 'clip')} out of training for being identical to a test or "
         f"validation clip, which would flatter the scores: {some(pairs)}."

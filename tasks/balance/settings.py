@@ -8,6 +8,8 @@ from clipmill.engine.section import Section
 
 
 class BalanceSettings(Section):
+    section = "balance"
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     classes: Literal["all", "paper"] | list[str] = "all"

@@ -1,17 +1,21 @@
 """The balance stage."""
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from clipmill.engine.errors import InputError
-from clipmill.engine.run import Run
 from clipmill.engine.stage import Job, JobStage
 from clipmill.engine.wording import some
-from clipmill.storage.fingerprints import digest, digest_table
-from clipmill.tasks.balance.leaks import leak_notes, left_out
+from clipmill.storage.fingerprints import digest
+from clipmill.tasks.balance.leaks import held_out_copies, leak_notes
+from clipmill.tasks.balance.output import BalanceOutput
+from clipmill.tasks.balance.settings import BalanceSettings
+from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
+from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 PAPER_CATEGORIES = (0, 2, 3, 4, 7, 9, 10, 13, 14, 16)
@@ -19,48 +23,57 @@ DROPPED = -1
 NAMED_CLASSES = 8
 
 
-def _labelled(run: Run) -> pd.DataFrame:
-    clips = run.table("ingest", "clips")
-    usable = clips["clip_id"].isin(list(run.rows("frames"))) & clips["label"].notna()
-    usable &= ~clips["clip_id"].isin(list(left_out(run)))
-    return clips.loc[usable, ["clip_id", "label", "split"]].reset_index(drop=True)
+@dataclass(frozen=True)
+class Inputs:
+    labels: pd.DataFrame  # clip_id, label and split of the usable clips
+    chosen_classes: list[str]
+    settings: BalanceSettings
 
 
-def _chosen(run: Run) -> set[str]:
-    """Return the listed labels that the settings ask for, in any letter case."""
-    labels = {name.casefold(): name for name in run.table("ingest", "clips")["label"].dropna()}
-    classes = run.settings.balance.classes
-    if classes == "all" or not labels:
-        return set(labels.values())
-    names = [CATEGORIES[i] for i in PAPER_CATEGORIES] if classes == "paper" else classes
-    unknown = [name for name in names if name.casefold() not in labels]
-    if unknown and (classes != "paper" or unknown == names):
-        raise InputError(
-            f"balance.classes: no clip has the label {unknown[0]!r}. "
-            f"The labels are {', '.join(sorted(labels.values())[:30])}."
-        )
-    return {labels[name.casefold()] for name in names if name not in unknown}
-
-
-class Balance(JobStage):
+class Balance(JobStage[Inputs]):
     name = "balance"
     version = 2
-    reads = ("frames",)
-    uses = ("balance",)
     tables = ("balance", "classes")
 
-    def prepare(self, run: Run) -> None:
-        _chosen(run)
+    settings: BalanceSettings
+    ingest: IngestOutput
+    frames: FramesOutput
+    output: BalanceOutput
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        return {"labels": digest_table(_labelled(run)), **run.settings.pick(*self.uses)}
+    @cached_property
+    def _copies(self) -> dict[str, str]:
+        return held_out_copies(self.ingest.clips, self.frames.rows())
 
-    def compute(self, run: Run, job: Job) -> None:
-        clips, settings = _labelled(run), run.settings.balance
+    def _chosen(self) -> set[str]:
+        """Return the listed labels that the settings ask for, in any letter case."""
+        labels = {name.casefold(): name for name in self.ingest.clips["label"].dropna()}
+        classes = self.settings.classes
+        if classes == "all" or not labels:
+            return set(labels.values())
+        names = [CATEGORIES[i] for i in PAPER_CATEGORIES] if classes == "paper" else classes
+        unknown = [name for name in names if name.casefold() not in labels]
+        if unknown and (classes != "paper" or unknown == names):
+            raise InputError(
+                f"balance.classes: no clip has the label {unknown[0]!r}. "
+                f"The labels are {', '.join(sorted(labels.values())[:30])}."
+            )
+        return {labels[name.casefold()] for name in names if name not in unknown}
+
+    def check(self) -> None:
+        self._chosen()
+
+    def inputs(self, job: str) -> Inputs:
+        clips = self.ingest.clips_among(self.frames.rows().keys() - self._copies.keys())
+        labels = clips[["clip_id", "label", "split"]].dropna(ignore_index=True)
+        return Inputs(labels, sorted(self._chosen() & set(labels["label"])), self.settings)
+
+    @staticmethod
+    def compute(inputs: Inputs, job: Job) -> None:
+        clips, settings = inputs.labels.copy(), inputs.settings
         classes = pd.crosstab(clips["label"], clips["split"]).reindex(
             columns=SPLIT_ORDER, fill_value=0
         )
-        kept = classes.index.isin(_chosen(run)) & (classes["train"] >= settings.min_clips)
+        kept = classes.index.isin(inputs.chosen_classes) & (classes["train"] >= settings.min_clips)
         classes["class_id"] = np.where(kept, kept.cumsum() - 1, DROPPED)
 
         clips["class_id"] = clips["label"].map(classes["class_id"])
@@ -73,11 +86,9 @@ class Balance(JobStage):
         classes.reset_index().to_parquet(job.folder / "classes.parquet", index=False)
         clips.to_parquet(job.folder / "balance.parquet", index=False)
 
-    def notes(self, run: Run) -> list[str]:
-        classes, notes = (
-            run.table(self.name, "classes").query("class_id != @DROPPED"),
-            leak_notes(run),
-        )
+    def notes(self) -> list[str]:
+        classes = self.output.table("classes").query("class_id != @DROPPED")
+        notes = leak_notes(self._copies)
         for split in "validate", "test":
             absent = list(classes["label"][classes[split] == 0])
             if 0 < len(absent) < len(classes):

@@ -4,5 +4,7 @@ from clipmill.engine.section import Section
 
 
 class CaptionSettings(Section):
+    section = "captions"
+
     spell: bool = True
     """Mend misspelt words. Scores always compare with the captions as they were written."""

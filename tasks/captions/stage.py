@@ -1,31 +1,42 @@
 """The captions stage."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from clipmill.engine.run import Run
-from clipmill.engine.stage import Job, JobStage
+from clipmill.engine.output import File
+from clipmill.engine.stage import Job, JobStage, import_lock
+from clipmill.tasks.captions.output import CaptionsOutput
+from clipmill.tasks.captions.settings import CaptionSettings
+from clipmill.tasks.ingest.output import IngestOutput
 
 
-class Captions(JobStage):
+@dataclass(frozen=True)
+class Inputs:
+    captions: File
+    spelling_corrections: File
+    settings: CaptionSettings
+
+
+class Captions(JobStage[Inputs]):
     name = "captions"
-    reads = ("ingest",)
-    uses = ("captions",)
     tables = ("captions", "spelling")
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        return {
-            "captions": run.digest("ingest", "raw_captions"),
-            "spelling corrections": run.digest("ingest", "spellings"),
-            **run.settings.pick(*self.uses),
-        }
+    settings: CaptionSettings
+    ingest: IngestOutput
+    output: CaptionsOutput
 
-    def compute(self, run: Run, job: Job) -> None:
-        from clipmill.tasks.captions.cleaning import clean
+    def inputs(self, job: str) -> Inputs:
+        file = self.ingest.file
+        return Inputs(file("raw_captions.parquet"), file("spellings.parquet"), self.settings)
 
-        spellings = run.table("ingest", "spellings")
+    @staticmethod
+    def compute(inputs: Inputs, job: Job) -> None:
+        with import_lock:
+            from clipmill.tasks.captions.cleaning import clean
+
+        spellings = inputs.spelling_corrections.read_table()
         cleaned = clean(
-            run.table("ingest", "raw_captions"),
-            spell=run.settings.captions.spell,
+            inputs.captions.read_table(),
+            spell=inputs.settings.spell,
             overrides=dict(zip(spellings["word"], spellings["right"], strict=True)),
         )
         cleaned.captions.to_parquet(job.folder / "captions.parquet", index=False)

@@ -1,4 +1,4 @@
-"""Bringing a workspace of format 1 up to format 2.
+"""Bringing the downloads of a workspace of format 1 up to format 2.
 
 Format 1 knew a link by its whole text, signature and all, and had no receipts for downloads.
 Every step adds to the store and can be repeated, so a migration that is cut short does no harm.
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from clipmill.engine.keys import clip_key
 from clipmill.engine.settings import Settings
-from clipmill.engine.stage import clip_key
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.fingerprints import digest
@@ -20,12 +20,14 @@ from clipmill.storage.receipts import Receipts
 from clipmill.storage.shards import Shards, latest_rows
 from clipmill.storage.store import Store
 from clipmill.tasks.download.kept import receipt_key
-from clipmill.tasks.download.stage import link_content, row_of
+from clipmill.tasks.download.settings import DownloadSettings
+from clipmill.tasks.download.stage import row_of
 from clipmill.tasks.ingest.captions import FIRST_ID, number
 from clipmill.tasks.ingest.dataset import load
 from clipmill.tasks.ingest.link_secrets import public_links_for
+from clipmill.tasks.ingest.output import RENUMBERED_CAPTIONS
 from clipmill.tasks.ingest.records import Caption
-from clipmill.tasks.ingest.stage import renumbering_record
+from clipmill.tasks.ingest.settings import DataSettings
 
 _USUAL_HEIGHTS = (144, 240, 360, 480, 720, 1080)  # a key does not say which one it was made with
 _DEAD_LINK = re.compile(r"the link is|private|removed|blocked")
@@ -44,10 +46,9 @@ class _Link(NamedTuple):
 def migrate(store: Store, settings: Settings) -> None:
     """The caller holds the lock."""
     links = list(dict.fromkeys(_listed_links(store)))
-    _carry_downloads(store, links, {settings.download.max_height, *_USUAL_HEIGHTS})
-    _record_caption_ids(store, links, settings)
+    _carry_downloads(store, links, {settings.of(DownloadSettings).max_height, *_USUAL_HEIGHTS})
+    _record_caption_ids(store, links, settings.of(DataSettings))
     _forget_doubtful_failures(store)
-    store.record_present_format()
 
 
 def _listed_links(store: Store) -> Iterator[_Link]:
@@ -68,12 +69,12 @@ def _carry_downloads(store: Store, links: list[_Link], heights: set[int]) -> Non
         (row.entry, link, height)
         for link in links
         for height in heights
-        if (row := rows.get(clip_key(inputs, link_content(link.url, link.window, height))))
+        if (row := rows.get(clip_key(inputs, digest(link.url, link.window, height))))
     ]
     newest = {}
     for entry, link, height in sorted(found, key=lambda item: item[0].stamp):
         Receipts(store).write(receipt_key(link.public_url, *link.window, height), entry.info)
-        key = clip_key(inputs, link_content(link.public_url, link.window, height))
+        key = clip_key(inputs, digest(link.public_url, link.window, height))
         if key not in rows:
             newest[key] = entry._replace(name=link.public_id, key=key)
     with shards.writer() as writer:
@@ -81,7 +82,7 @@ def _carry_downloads(store: Store, links: list[_Link], heights: set[int]) -> Non
             writer.add(entry, row_of(entry.info).table(entry.name))
 
 
-def _record_caption_ids(store: Store, links: list[_Link], settings: Settings) -> None:
+def _record_caption_ids(store: Store, links: list[_Link], settings: DataSettings) -> None:
     """A caption's id is a hash of its clip's, so corrections must be told the new one."""
     earlier = defaultdict(set)
     for link in links:
@@ -89,14 +90,14 @@ def _record_caption_ids(store: Store, links: list[_Link], settings: Settings) ->
             earlier[link.public_id].add(link.clip_id)
     if not earlier:
         return
-    captions = load(settings.data.model_copy(update={"corrections": None, "limit": None})).captions
+    captions = load(settings.model_copy(update={"corrections": None, "limit": None})).captions
     renumbered: dict[int | None, int] = {}
     for public_id, own in captions[captions["caption_id"] >= FIRST_ID].groupby("clip_id"):
         for clip_id in earlier[str(public_id)]:
             before = [Caption(clip_id, raw, None, "", 0) for raw in own["raw"]]
             number(before, [])
             renumbered.update(zip((c.caption_id for c in before), own["caption_id"], strict=True))
-    write_json(renumbering_record(store), renumbered)
+    write_json(store.root / RENUMBERED_CAPTIONS, renumbered)
 
 
 def _forget_doubtful_failures(store: Store) -> None:

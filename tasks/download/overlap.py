@@ -1,11 +1,9 @@
 """Finding what the test split shares with the clips that models learn from."""
 
-from clipmill.engine.run import Run
+import pandas as pd
 
 
-def overlap_notes(run: Run) -> list[str]:
-    clips = run.table("ingest", "clips")
-    clips = clips[clips["clip_id"].isin(list(run.rows("download")))]
+def overlap_notes(clips: pd.DataFrame) -> list[str]:
     is_test = clips["split"] == "test"
     shared = clips["clip_id"][is_test & clips["source"].isin(clips["source"][~is_test])]
     if shared.empty:

@@ -1,198 +1,194 @@
 """The download stage."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import partial
-from itertools import groupby
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import batched, groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from clipmill.engine import progress
 from clipmill.engine.errors import InputError
-from clipmill.engine.run import Run
-from clipmill.engine.settings import Settings
-from clipmill.engine.stage import ClipStage, Cost, Result, Work
+from clipmill.engine.output import Failure
+from clipmill.engine.section import Unkeyed
+from clipmill.engine.stage import ClipStage, Context, Cost, Result, Work, import_lock
+from clipmill.engine.stopping import stop_signal
 from clipmill.media.errors import ClipError
-from clipmill.storage.atomic import has_size, read_json
+from clipmill.storage.atomic import has_size
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.receipts import Receipts
 from clipmill.storage.shards import Row
-from clipmill.storage.store import Store
+from clipmill.tasks.download.output import DownloadOutput
 from clipmill.tasks.download.overlap import overlap_notes
-from clipmill.tasks.ingest.folders import root_folder
+from clipmill.tasks.download.settings import DownloadSettings
+from clipmill.tasks.ingest.output import IngestOutput, Origin, Window
+from clipmill.tasks.ingest.settings import DataSettings
 
 LOCAL_BATCH, REMOTE_BATCH = 512, 8
+BATCHES_PER_WORKER = 16  # with fewer, the next stage would wait long for its first clips
 LIST_CHANGED = "its list changed while the run was under way"
 FEW_CLIPS = 2  # so few may vanish from a dataset of any size
 
 
-class Origin(NamedTuple):
-    """Where a clip's pictures come from: a local file, or else a link."""
-
-    path: Path | None
-    url: str | None
-    start: float | None
-    end: float | None
+@dataclass(frozen=True)
+class LocalFile:
+    video: str  # a hash of the file
+    window: Window
 
 
-class Order(NamedTuple):
-    origin: Origin
-    video: str | None = None  # the digest of a local file
-    signed: bool = False  # whether the link has secrets, which `origin` lacks
-    refetch: bool = False
+@dataclass(frozen=True)
+class Link:
+    url: str  # without its secrets
+    window: Window
+    max_height: int
+    signed_clip: Unkeyed[str | None] = None  # its id, if the list has the link with secrets
 
 
-def origins(run: Run) -> dict[str, Origin]:
-    """Return every listed clip's origin. A clip that is missing has neither path nor link."""
+@dataclass(frozen=True)
+class Access:
+    """How links are reached. What changes their content is in each `Link`."""
 
-    def make() -> dict[str, Origin]:
-        clips, settings = run.table("ingest", "clips"), run.settings
-        folders = {root: root_folder(settings.data, root) for root in set(clips["root"].dropna())}
-        links = settings.data.videos is None or settings.download.missing
-        columns = (clips[name] for name in ("clip_id", "root", "path", "url", "start", "end"))
-        return {
-            clip_id: Origin(
-                folders[root] / path if isinstance(path, str) else None,
-                url if links and isinstance(url, str) else None,
-                None if math.isnan(start) else start,
-                None if math.isnan(end) else end,
-            )
-            for clip_id, root, path, url, start, end in zip(*map(list, columns), strict=True)
-        }
-
-    return run.once("origins", make)
+    settings: Unkeyed[DownloadSettings]
+    lists: Unkeyed[DataSettings]
 
 
-class Download(ClipStage[Order]):
+type Clip = LocalFile | Link
+
+
+class Download(ClipStage[Clip, Access]):
     name = "download"
     subject = "video"
-    reads = ("ingest",)
-    uses = ("download.max_height", "download.missing")
-    spreads = False  # each process paces itself, so many would flood a host
+    runs_on_cluster = False  # each process paces itself, so many would flood a host
 
-    def prepare(self, run: Run) -> None:
+    settings: DownloadSettings
+    ingest: IngestOutput
+    output: DownloadOutput
+
+    @cached_property
+    def _origins(self) -> dict[str, Origin]:
+        """A clip that is missing has neither path nor link."""
+        if self.ingest.settings.videos is None or self.settings.missing:
+            return self.ingest.origins
+        return {i: origin._replace(url=None) for i, origin in self.ingest.origins.items()}
+
+    @cached_property
+    def _file_hashes(self) -> dict[Path, str | OSError]:
+        paths = sorted({origin.path for origin in self._origins.values() if origin.path})
+        return self.hashes.of_each(paths, partial(progress.track, title="hashing", unit="files"))
+
+    def check(self) -> None:
         """Stop when many listed clips that were present are gone, as with a lost drive."""
-        record = run.views[self.name].record(self.name)
-        before = record["state"]["keys"] if record else {}
-        present = [origin for clip_id, origin in origins(run).items() if clip_id in before]
+        before = self.published.get("keys", {})
+        present = [origin for clip_id, origin in self._origins.items() if clip_id in before]
         gone = sum(not (o.path.exists() if o.path else o.url) for o in present)
-        if gone > max(FEW_CLIPS, run.settings.download.max_vanished * len(present)):
+        if gone > max(FEW_CLIPS, self.settings.max_vanished * len(present)):
             raise InputError(
                 f"{gone:,} of the {len(present):,} listed clips that were present have vanished. "
                 "If a drive is not mounted, mount it and run again: nothing was changed. "
                 "If they are gone for good, run with --set download.max_vanished=1."
             )
-        dropped = run.table("ingest", "corrections").query("change == 'drop'")["clip_id"]
+        dropped = self.ingest.table("corrections").query("change == 'drop'")["clip_id"]
         if unlisted := len(before.keys() - set(dropped)) - len(present):
-            run.news.append(
+            self.messages.append(
                 f"{unlisted:,} of the last run's {len(before):,} clips are no longer listed under "
                 "their ids. Their checkpoints are kept."
             )
 
-    def inputs(self, run: Run) -> dict[str, Any]:
-        return {}  # the settings matter to links alone, so they are in those clips' content
+    def clip_ids(self) -> Iterable[str]:
+        return self._origins
 
-    def work(self, run: Run) -> Iterator[Work[Order] | tuple[str, ClipError]]:
-        listed = origins(run)
-        paths = sorted({origin.path for origin in listed.values() if origin.path})
-        videos = run.hashes.of_each(paths, partial(progress.track, title="hashing", unit="files"))
-        signed = set(read_json(run.bundle("ingest").folder / "signed.json"))
-        height, forced = run.settings.download.max_height, self.name in run.forced
-        for clip_id, origin in listed.items():
-            window = origin.start, origin.end
-            if origin.path is None and origin.url is None:
-                yield clip_id, ClipError("missing: it is not in data.videos")
-            elif origin.path is None:
-                order = Order(origin, signed=clip_id in signed, refetch=forced)
-                yield Work(clip_id, link_content(str(origin.url), window, height), order)
-            elif isinstance(video := videos[origin.path], str):
-                yield Work(clip_id, digest(video, window), Order(origin, video))
-            elif isinstance(video, FileNotFoundError):
-                yield clip_id, ClipError("missing: there is no such file")
-            else:
-                yield clip_id, ClipError(f"the file cannot be read: {video.strerror}")
+    def parts(self) -> dict[str, Access]:
+        return {self.name: Access(self.settings, self.ingest.settings)}
 
-    def batches(self, work: Sequence[Work[Order]]) -> list[Sequence[Work[Order]]]:
+    def inputs(self, clip_id: str) -> Clip | Failure:
+        path, url, window = self._origins[clip_id]
+        if path is None:
+            if url is None:
+                return Failure("missing: it is not in data.videos")
+            signed = clip_id if clip_id in self.ingest.signed_clips else None
+            return Link(url, window, self.settings.max_height, signed)
+        if isinstance(video := self._file_hashes[path], str):
+            return LocalFile(video, window)
+        if isinstance(video, FileNotFoundError):
+            return Failure("missing: there is no such file")
+        return Failure(f"the file cannot be read: {video.strerror}")
+
+    def batches(self, work: Sequence[Work[Clip]]) -> list[Sequence[Work[Clip]]]:
         """Keep the clips of one source together, so that it is resolved once."""
-        local = [item for item in work if item.payload.video]
-        batches: list[Sequence[Work[Order]]] = [
-            local[i : i + LOCAL_BATCH] for i in range(0, len(local), LOCAL_BATCH)
-        ]
+        local = [each for each in work if isinstance(each.inputs, LocalFile)]
         by_source = defaultdict(list)
-        for item in work:
-            if not item.payload.video:
-                by_source[item.payload.origin.url].append(item)
-        batch: list[Work[Order]] = []
+        for each in work:
+            if isinstance(each.inputs, Link):
+                by_source[each.inputs.url].append(each)
+        size = min(REMOTE_BATCH, (len(work) - len(local)) // (BATCHES_PER_WORKER * self.workers()))
+        remote: list[list[Work[Clip]]] = []
         for clips in by_source.values():
-            batch += clips
-            if len(batch) >= REMOTE_BATCH:
-                batches.append(batch)
-                batch = []
-        return [*batches, batch] if batch else batches
+            if not remote or len(remote[-1]) >= size:
+                remote.append([])
+            remote[-1] += clips
+        return [*batched(local, LOCAL_BATCH, strict=False), *remote]
 
-    def workers(self, settings: Settings) -> int:
-        return settings.download.workers
+    def workers(self) -> int:
+        return self.settings.workers
 
+    def attempts(self) -> int:
+        return self.settings.attempts
+
+    @staticmethod
     def compute(
-        self, batch: Sequence[Work[Order]], settings: Settings, store: Store
-    ) -> Iterator[Result | ClipError]:
-        if batch[0].payload.video:
-            for origin, video, *_ in (work.payload for work in batch):
-                yield _result(str(video), origin.start, origin.end)
-            return
-        for _, clips in groupby(batch, lambda work: work.payload.origin.url):
-            yield from _download(list(clips), settings, store)
+        batch: Sequence[Clip], shared: Access, context: Context
+    ) -> Iterator[Result | Failure]:
+        """A batch holds either local files or links."""
+        yield from (_result(c.video, *c.window) for c in batch if isinstance(c, LocalFile))
+        links = (clip for clip in batch if isinstance(clip, Link))
+        for url, clips in groupby(links, lambda link: link.url):
+            yield from _download(url, clips, shared, context)
 
-    def intact(self, row: Row, store: Store) -> bool:
-        info = row.entry.info
-        return "file" not in info or has_size(store.downloads / info["file"], info["size"])
+    def is_intact(self, row: Row) -> bool:
+        info, folder = row.entry.info, self.context.store.downloads
+        return "file" not in info or has_size(folder / info["file"], info["size"])
 
-    def notes(self, run: Run) -> list[str]:
-        return overlap_notes(run)
+    def notes(self) -> list[str]:
+        return overlap_notes(self.ingest.clips_among(self.output.rows()))
 
-    def cost(self, run: Run) -> Cost:
-        links = any(origin.url and not origin.path for origin in origins(run).values())
+    def cost(self, shared: Access) -> Cost:
+        links = any(origin.url and not origin.path for origin in self._origins.values())
         return Cost(2, 700_000) if links else Cost(0.01, 500)
 
 
-def link_content(url: str, window: tuple[float | None, float | None], max_height: int) -> str:
-    return digest(url, window, max_height)
-
-
 def _download(
-    clips: list[Work[Order]], settings: Settings, store: Store
-) -> Iterator[Result | ClipError]:
+    url: str, clips: Iterable[Link], access: Access, context: Context
+) -> Iterator[Result | Failure]:
     """Yield the outcome of each clip of one source, fetching only what the store lacks."""
-    from clipmill.tasks.download.fetch import Window, fetch
-    from clipmill.tasks.download.kept import keep, receipt_key
-    from clipmill.tasks.download.signed import signed_link
+    with import_lock:
+        from clipmill.tasks.download.fetch import Window, fetch
+        from clipmill.tasks.download.kept import keep, receipt_key
+        from clipmill.tasks.download.signed import signed_link
 
-    url = str(clips[0].payload.origin.url)
+    def link_of(clip: Link) -> str | None:
+        return signed_link(access.lists, clip.signed_clip, url) if clip.signed_clip else url
 
-    def link_of(work: Work[Order]) -> str | None:
-        return signed_link(settings.data, work.clip_id, url) if work.payload.signed else url
-
+    store, settings = context.store, access.settings
     for link, alike in groupby(clips, link_of):
-        orders = [work.payload for work in alike]
-        windows = [Window(*order.origin[2:]) for order in orders]
-        keys = [receipt_key(url, *window, settings.download.max_height) for window in windows]
-        held = [None if orders[0].refetch else Receipts(store).find(key) for key in keys]
+        windows = [Window(*clip.window) for clip in alike]
+        keys = [receipt_key(url, *window, settings.max_height) for window in windows]
+        held = [None if context.force else Receipts(store).find(key) for key in keys]
         lacking = [window for window, receipt in zip(windows, held, strict=True) if not receipt]
         with (
             store.scratch() as scratch,
-            closing(fetch(link or url, lacking, scratch, settings.download, progress.stop)) as new,
+            closing(fetch(link or url, lacking, scratch, settings, stop_signal())) as new,
         ):
             for key, receipt in zip(keys, held, strict=True):
                 if receipt:
                     yield row_of(receipt)
                 elif link is None:
-                    yield ClipError(LIST_CHANGED, permanent=False, attempted=False)
+                    yield Failure(LIST_CHANGED, permanent=False, attempts=0)
                 elif isinstance(fetched := next(new), ClipError):
-                    yield fetched
+                    yield Failure(fetched.reason, fetched.permanent, int(fetched.attempted))
                 else:
                     yield row_of(keep(fetched, key, store))
 

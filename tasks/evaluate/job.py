@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clipmill.engine import progress
-from clipmill.engine.run import Run
 from clipmill.engine.stage import Job
 from clipmill.tasks.evaluate import scores
-from clipmill.tasks.evaluate.stage import HELD_OUT
+from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs
+from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.train.examples import NO_CLASS, Examples
-from clipmill.tasks.train.model import Model, Prediction, read_inputs
+from clipmill.tasks.train.model import Model, Prediction, random_state_lock, read_inputs
 
 
 def _schema(texts: str, numbers: str, **others: pa.DataType) -> pa.Schema:
@@ -40,25 +40,26 @@ SCHEMAS = {
 Tables = dict[str, pd.DataFrame]
 
 
-def evaluate_model(
-    run: Run, job: Job, examples: Examples, coverage: dict[str, dict[str, dict[str, int]]]
-) -> None:
-    model = Model.load(run.bundle("train", job.name).folder, choose_device(run.settings.device))
-    settings, training = run.settings.evaluate, examples.within(["train"])
+def evaluate_model(inputs: Inputs, job: Job) -> None:
+    folder, device = inputs.model[0].path.parent, choose_device(job.context.device)
+    with random_state_lock:
+        model = Model.load(folder, inputs.spec, device)
+    examples = Examples(inputs.clips, inputs.captions, model.card.classes)
+    settings, training = inputs.settings or EvaluateSettings(), examples.within(["train"])
     fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
     rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
     for split in HELD_OUT:
         held_out = examples.within([split])
-        clips = progress.track(held_out.clip_rows(), f"evaluate {job.name}", "clips")
-        answers = model.predict(read_inputs(clips, examples.layers), settings)
-        predicted = dict(zip(held_out.clips["clip_id"], answers, strict=True))
+        answers = model.predict(read_inputs(inputs.features, held_out.clip_ids), settings)
+        clip_ids = progress.track(held_out.clip_ids, f"evaluate {job.name}", "clips")
+        predicted = dict(zip(clip_ids, answers, strict=True))
         tasks = {
             "class": _classes(held_out, predicted, training),
             "caption": _captions(held_out, predicted, fixed, settings.meteor and split == "test"),
         }
         for task, tables in tasks.items():
             for name, table in tables.items():
-                counts = {"scored": len(tables["predictions"]), **coverage[task][split]}
+                counts = {"scored": len(tables["predictions"]), **inputs.coverage[task][split]}
                 table = table.assign(model=job.name, split=split, task=task, **counts)
                 rows[name] += table.to_dict("records")
     for name, schema in SCHEMAS.items():

@@ -6,6 +6,8 @@ from clipmill.engine.section import Section
 
 
 class EvaluateSettings(Section):
+    section = "evaluate"
+
     beam: int = Field(3, ge=1, le=32)
     """How many captions the search keeps in view. 1 is greedy decoding."""
     samples: int = Field(64, ge=0, le=256)

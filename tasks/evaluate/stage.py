@@ -1,66 +1,79 @@
 """The evaluate stage."""
 
-from typing import Any
+import pandas as pd
 
-from clipmill.engine.run import Run
-from clipmill.engine.stage import Cost, Job, JobStage
-from clipmill.models.catalogue import MODELS
-from clipmill.storage.fingerprints import digest, digest_table
+from clipmill.engine.output import File
+from clipmill.engine.stage import Cost, Job, JobStage, import_lock
+from clipmill.tasks.evaluate.headline import headline
+from clipmill.tasks.evaluate.inputs import HELD_OUT, Coverage, Inputs
 from clipmill.tasks.evaluate.meteor import meteor_available
-from clipmill.tasks.train.examples import Examples, examples_for
-from clipmill.tasks.train.stage import trainable
+from clipmill.tasks.evaluate.output import EvaluateOutput
+from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.train.examples import Examples
+from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE, TrainOutput
 
-HELD_OUT = ("validate", "test")
 CHANGES = {"class": ["drop", "label"], "caption": ["drop", "caption"]}  # that can move its score
 
 
-def _coverage(run: Run, examples: Examples) -> dict[str, dict[str, dict[str, int]]]:
-    """Count by task and split the clips that are listed for it, and those with a correction."""
-    clips = run.table("ingest", "clips").query("not pretrain")
-    fixes = run.table("ingest", "corrections")
-    eligible = {}
-    if examples.classes:
-        eligible["class"] = clips["label"].isin(examples.classes)
-    if len(examples.captions):
-        eligible["caption"] = clips["clip_id"].isin(run.table("ingest", "raw_captions")["clip_id"])
-
-    def count(task: str, split: str) -> dict[str, int]:
-        corrected = fixes[(fixes["split"] == split) & fixes["change"].isin(CHANGES[task])]
-        listed = int((clips["split"][eligible[task]] == split).sum())
-        return {"listed": listed, "corrected": corrected["clip_id"].nunique()}
-
-    return {task: {split: count(task, split) for split in HELD_OUT} for task in eligible}
-
-
-class Evaluate(JobStage):
+class Evaluate(JobStage[Inputs]):
     name = "evaluate"
     version = 2
     unit = "model"
-    reads = ("train",)
-    uses = ("evaluate",)
     tables = ("predictions", "metrics", "class_metrics")
 
-    def jobs(self, run: Run) -> list[list[str]]:
-        return [trainable(run)]
+    settings: EvaluateSettings
+    ingest: IngestOutput
+    train: TrainOutput
+    output: EvaluateOutput
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        model, examples = run.bundle("train", name), examples_for(run, name)
-        inputs: dict[str, Any] = {
-            "model": digest(model.digests),
-            "clips": digest_table(examples.clips),
-            "coverage": _coverage(run, examples),
-        }
-        if MODELS[name].captions:
-            inputs["captions"] = digest_table(examples.captions[["clip_id", "raw", "text"]])
-            inputs |= run.settings.pick(*self.uses)
-            inputs["evaluate.meteor"] &= meteor_available()
-        return inputs
+    def jobs(self) -> list[list[str]]:
+        return [self.train.selection.trainable()]
 
-    def compute(self, run: Run, job: Job) -> None:
-        from clipmill.tasks.evaluate.job import evaluate_model
+    def inputs(self, job: str) -> Inputs:
+        model = [self.train.file(name, job) for name in (CARD_FILE, WEIGHTS_FILE)]
+        selection, registered = self.train.selection, self.train.settings.registered(job)
+        examples, settings = selection.examples(job), None
+        if registered.spec.captions:
+            meteor = self.settings.meteor and meteor_available()
+            settings = self.settings.model_copy(update={"meteor": meteor})
+        return Inputs(
+            model=model,
+            plugin=registered.plugin.digest,
+            spec=registered.spec,
+            clips=examples.clips,
+            captions=examples.captions,
+            features=selection.stored(job).only(examples.within(HELD_OUT).clip_ids),
+            coverage=self._coverage(examples),
+            settings=settings,
+        )
 
-        examples = examples_for(run, job.name)
-        evaluate_model(run, job, examples, _coverage(run, examples))
+    def _coverage(self, examples: Examples) -> Coverage:
+        clips, fixes = self.ingest.clips.query("not pretrain"), self.ingest.table("corrections")
+        eligible = {}
+        if examples.classes:
+            eligible["class"] = clips["label"].isin(examples.classes)
+        if len(examples.captions):
+            captioned = self.ingest.table("raw_captions")["clip_id"]
+            eligible["caption"] = clips["clip_id"].isin(captioned)
 
-    def cost(self, run: Run) -> Cost:
+        def count(task: str, split: str) -> dict[str, int]:
+            corrected = fixes[(fixes["split"] == split) & fixes["change"].isin(CHANGES[task])]
+            listed = int((clips["split"][eligible[task]] == split).sum())
+            return {"listed": listed, "corrected": corrected["clip_id"].nunique()}
+
+        return {task: {split: count(task, split) for split in HELD_OUT} for task in eligible}
+
+    @staticmethod
+    def compute(inputs: Inputs, job: Job) -> None:
+        with import_lock:
+            from clipmill.tasks.evaluate.job import evaluate_model
+
+        evaluate_model(inputs, job)
+
+    def scores(self) -> list[dict[str, str]]:
+        files = self.output.files("metrics.parquet").values()
+        return headline(pd.concat(map(File.read_table, files))) if files else []
+
+    def cost(self) -> Cost:
         return Cost(5, 10**5)

@@ -1,10 +1,8 @@
-"""Building each backbone's extractor, once in a process."""
+"""Building each backbone's extractor, once for each run."""
 
 import pickle
 import threading
-from functools import lru_cache
 from pathlib import Path
-from pkgutil import resolve_name
 
 import torch
 from safetensors import SafetensorError
@@ -14,33 +12,39 @@ from torch import Tensor
 from clipmill.engine.errors import InputError
 from clipmill.engine.progress import log
 from clipmill.models.backbones.base import Options, WeightsError
-from clipmill.models.backbones.catalogue import backbone_spec
+from clipmill.models.backbones.catalogue import BackboneSpec
 from clipmill.models.float32 import full_float32
 from clipmill.models.hardware import has_fast_bytes
 from clipmill.storage.fingerprints import signature
+from clipmill.tasks.features import loaded
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.sources import SETTING, Source
 
+MAX_LOADED = 6
 _loading = threading.Lock()
 
 
-def load_extractor(source: Source, device: str, batch_size: int) -> Extractor:
+def load_extractor(source: Source, spec: BackboneSpec, device: str, batch_size: int) -> Extractor:
     with _loading:
-        path = source.file()
-        return _load(source, path, signature(path), choose_device(device), batch_size)
+        path, chosen = source.file(), choose_device(device)
+        key = source, spec.network, signature(path), chosen, batch_size
+        if (extractor := loaded.extractors.get(key)) is None:
+            if len(loaded.extractors) >= MAX_LOADED:  # A Dask worker serves run after run.
+                loaded.release()
+            extractor = loaded.extractors[key] = _load(source, spec, path, chosen, batch_size)
+        return extractor
 
 
-@lru_cache(maxsize=6)
 @full_float32()
 def _load(
-    source: Source, path: Path, _version: str, device: torch.device, batch_size: int
+    source: Source, spec: BackboneSpec, path: Path, device: torch.device, batch_size: int
 ) -> Extractor:
     if source.precision == "int8" and not (device.type == "cpu" and has_fast_bytes()):
         log.warning('features.precision "int8" is computed as "auto": it needs a CPU with VNNI.')
     try:
         options = Options(source.name, read_weights(path), source.precision, source.size, device)
-        network = resolve_name(backbone_spec(source.name).network)(options)
+        network = spec.network_class()(options)
     except WeightsError as error:
         raise InputError(
             f"{SETTING}: {path} does not hold the weights of {source.name}: {error}."

@@ -6,6 +6,8 @@ from clipmill.engine.section import Section
 
 
 class FrameSettings(Section):
+    section = "frames"
+
     count: int = Field(15, ge=1, le=256)
     """How many evenly spaced frames are taken from each clip."""
     size: int = Field(224, ge=32, le=1024)

@@ -2,71 +2,79 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 
-from clipmill.engine.run import Run
-from clipmill.engine.settings import Settings
-from clipmill.engine.stage import ClipStage, Cost, Result, Work
+from clipmill.engine.output import Failure
+from clipmill.engine.section import Unkeyed
+from clipmill.engine.stage import ClipStage, Context, Cost, Result, import_lock
 from clipmill.media.errors import ClipError
 from clipmill.storage.fingerprints import digest, digest_bytes, signature
-from clipmill.storage.store import Store
-from clipmill.tasks.arrays import frame_columns
-from clipmill.tasks.download.stage import origins
+from clipmill.storage.shards import Row
+from clipmill.tasks.download.output import DownloadOutput
+from clipmill.tasks.frames.arrays import frame_columns
+from clipmill.tasks.frames.output import FramesOutput
+from clipmill.tasks.frames.settings import FrameSettings
+from clipmill.tasks.ingest.output import IngestOutput
 
 
-class Video(NamedTuple):
-    path: Path
-    signature: str | None  # of the user's file when it was hashed
-    start: float | None
-    end: float | None
+@dataclass(frozen=True)
+class Video:
+    download: Row  # which stands for the file's content and the window
     frames: int
+    path: Unkeyed[Path]
+    signature: Unkeyed[str | None]  # of the user's file when it was hashed
 
 
-class Frames(ClipStage[Video]):
+class Frames(ClipStage[Video, FrameSettings]):
     name = "frames"
     version = 2
     subject = "video"
-    reads = ("download",)
-    uses = ("frames",)
-    batch_clips = 32
+    batch_size = 32
 
-    def work(self, run: Run) -> Iterator[Work[Video]]:
-        clips, listed = run.table("ingest", "clips"), origins(run)
-        images = set(clips["clip_id"][clips["pretrain"]])
-        for clip_id, row in run.clip_outputs["download"].rows.items():
-            info, path = row.entry.info, listed[clip_id].path
-            count = 1 if clip_id in images else run.settings.frames.count
-            hashed = run.hashes.signature_when_hashed(path) if path else None
-            path = path or run.store.downloads / info["file"]
-            video = Video(path, hashed, info["start"], info["end"], count)
-            yield Work(clip_id, digest(row.entry.digest, count), video)
+    settings: FrameSettings
+    ingest: IngestOutput
+    download: DownloadOutput
+    output: FramesOutput
 
-    def workers(self, settings: Settings) -> int:
-        return settings.workers or os.cpu_count() or 1
+    def inputs(self, clip_id: str) -> Video:
+        row = self.download.row(clip_id)
+        count = 1 if clip_id in self.ingest.pretrain_clips else self.settings.count
+        if path := self.ingest.origins[clip_id].path:
+            return Video(row, count, path, self.hashes.signature_when_hashed(path))
+        return Video(row, count, self.context.store.downloads / row.entry.info["file"], None)
 
+    @staticmethod
     def compute(
-        self, batch: Sequence[Work[Video]], settings: Settings, store: Store
-    ) -> Iterator[Result | ClipError]:
-        for work in batch:
-            outcome = _sample(work.payload, settings.frames.size)
-            if _has_changed(work.payload):
-                outcome = ClipError("the file changed while it was being read", permanent=False)
+        batch: Sequence[Video], shared: FrameSettings, context: Context
+    ) -> Iterator[Result | Failure]:
+        for video in batch:
+            outcome = _sample(video, shared.size)
+            if _has_changed(video):
+                outcome = Failure("the file changed while it was being read", permanent=False)
             yield outcome
 
-    def cost(self, run: Run) -> Cost:
-        return Cost(0.05, 2 * run.settings.frames.count * run.settings.frames.size**2)
+    def workers(self) -> int:
+        return self.context.workers or os.cpu_count() or 1
+
+    def attempts(self) -> int:
+        return self.download.settings.attempts
+
+    def cost(self, shared: FrameSettings) -> Cost:
+        return Cost(0.05, 2 * shared.count * shared.size**2)
 
 
-def _sample(video: Video, size: int) -> Result | ClipError:
-    from clipmill.media.sampling import sample
+def _sample(video: Video, size: int) -> Result | Failure:
+    with import_lock:
+        from clipmill.media.sampling import sample
 
+    info = video.download.entry.info
     try:
-        frames = sample(video.path, video.start, video.end, count=video.frames, size=size)
+        frames = sample(video.path, info["start"], info["end"], count=video.frames, size=size)
     except ClipError as error:
-        return error
+        return Failure(error.reason, error.permanent)
     pixels = frames.pixels
     values = {"seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64()))}
     return Result(values | frame_columns(pixels), digest(digest_bytes(pixels.data), pixels.shape))

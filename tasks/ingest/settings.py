@@ -13,6 +13,8 @@ class Pretrain(Section):
 
 
 class DataSettings(Section):
+    section = "data"
+
     clips: Annotated[list[UserPath], BeforeValidator(listed), Field(min_length=1)]
     """Clip lists: MSR-VTT or COCO JSON, tables, or folders of videos."""
     captions: UserPath | None = None

@@ -1,53 +1,48 @@
 """The ingest stage."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from clipmill.engine.run import Run
-from clipmill.engine.stage import Job, JobStage
+from clipmill.engine.stage import Job, JobStage, import_lock
 from clipmill.storage.atomic import read_json
 from clipmill.storage.fingerprints import digest
-from clipmill.storage.store import Store
 from clipmill.tasks.ingest.folders import list_media
+from clipmill.tasks.ingest.output import RENUMBERED_CAPTIONS, IngestOutput
+from clipmill.tasks.ingest.settings import DataSettings
 
 
-def renumbering_record(store: Store) -> Path:
-    """Where a migration lists the caption ids that it has changed."""
-    return store.root / "renumbered-captions.json"
+@dataclass(frozen=True)
+class Inputs:
+    settings: DataSettings
+    renumbered_captions: dict[int, int]
 
 
-def _renumbered(store: Store) -> dict[int, int]:
-    return {int(old): new for old, new in (read_json(renumbering_record(store)) or {}).items()}
-
-
-class Ingest(JobStage):
+class Ingest(JobStage[Inputs]):
     name = "ingest"
     version = 3
-    uses = ("data",)
     tables = ("clips", "raw_captions")
-    previewed = True
+    runs_in_plan = True
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        def content(setting: str, value: object) -> object:
-            if isinstance(value, list):
-                return [content(setting, item) for item in value]
-            if not isinstance(value, Path):
-                return value
-            if value.is_dir():
-                return digest(list_media(value))
-            return [value.name, run.file_digest(value, setting)]
+    settings: DataSettings
+    output: IngestOutput
 
-        data = run.settings.data
-        values = {f"data.{key}": value for key, value in data if key != "pretrain"}
-        values |= {f"data.pretrain.{key}": value for key, value in data.pretrain or ()}
-        values["renumbered captions"] = digest(_renumbered(run.store))
-        return {setting: content(setting, value) for setting, value in values.items()}
+    def inputs(self, job: str) -> Inputs:
+        renumbered = read_json(self.context.store.root / RENUMBERED_CAPTIONS) or {}
+        return Inputs(self.settings, {int(old): new for old, new in renumbered.items()})
 
-    def compute(self, run: Run, job: Job) -> None:
-        from clipmill.tasks.ingest.dataset import load
+    def hash_path(self, path: Path, name: str) -> object:
+        """A folder stands for the names of its videos. A list's name is in its notes."""
+        if path.is_dir():
+            return digest(list_media(path))
+        return [path.name, super().hash_path(path, name)]
 
-        dataset = load(run.settings.data, _renumbered(run.store))
+    @staticmethod
+    def compute(inputs: Inputs, job: Job) -> None:
+        with import_lock:
+            from clipmill.tasks.ingest.dataset import load
+
+        dataset = load(inputs.settings, inputs.renumbered_captions)
         dataset.clips.to_parquet(job.folder / "clips.parquet", index=False)
         dataset.captions.to_parquet(job.folder / "raw_captions.parquet", index=False)
         dataset.spellings.to_parquet(job.folder / "spellings.parquet", index=False)
@@ -55,5 +50,5 @@ class Ingest(JobStage):
         (job.folder / "signed.json").write_text(json.dumps(dataset.signed))
         (job.folder / "notes.json").write_text(json.dumps(dataset.notes))
 
-    def notes(self, run: Run) -> list[str]:
-        return list(json.loads((run.bundle(self.name).folder / "notes.json").read_text()))
+    def notes(self) -> list[str]:
+        return list(read_json(self.output.file("notes.json").path))

@@ -7,51 +7,46 @@ from typing import Any
 
 import pandas as pd
 
-from clipmill.engine.run import Run
 from clipmill.storage.fingerprints import digest
+from clipmill.tasks.audit import page as audit
+from clipmill.tasks.audit.templates import fill, strips
 from clipmill.tasks.evaluate.headline import TITLES, final_split
-from clipmill.tasks.report import audit, charts
-from clipmill.tasks.report.templates import fill, strips
+from clipmill.tasks.report import charts
+from clipmill.tasks.report.inputs import Inputs
 
 SAMPLES, SAMPLE_REFERENCES, SHOWN_FINDINGS = 8, 3, 4
 LISTED_CHANGES, LISTED_CLIPS = 40, 8
 PACKAGES = ("clipmill", "prefect", "torch", "timm", "av", "yt-dlp", "symspellpy", "gensim")
 
 
-def render(run: Run, settings: dict[str, Any]) -> str:
-    clips = run.table("ingest", "clips").query("not pretrain")
-    classes = run.table("balance", "classes")
-    usable = clips[clips["clip_id"].isin(list(run.rows("features")))]
-    history = _gathered(run, "train", "history")
+def render(inputs: Inputs) -> str:
+    clips = inputs.clips.read_table().query("not pretrain")
+    classes = inputs.classes.read_table()
+    usable = clips[clips["clip_id"].isin(list(inputs.frames))]
     return fill(
-        "report.html",
+        "report/report.html",
         listed=len(clips),
         usable=len(usable),
         splits=usable["split"].value_counts().to_dict(),
-        audit=audit.section(run, run.table("audit", "audit"), SHOWN_FINDINGS),
-        notes=run.notes,
+        audit=audit.section(inputs.frames, inputs.audit.read_table(), SHOWN_FINDINGS),
+        notes=inputs.notes,
         distribution=charts.class_distribution(classes) if len(classes) else None,
         dropped=list(classes["label"][classes["class_id"] < 0]),
-        curves=[charts.training_curve(table) for table in history.values()],
-        **_results(run, list(classes["label"][classes["class_id"] >= 0])),
-        spelling=_spelling(run),
-        failures=_failures(run.failures()),
-        settings=settings,
+        curves=[charts.training_curve(file.read_table()) for file in inputs.history.values()],
+        **_results(inputs, list(classes["label"][classes["class_id"] >= 0])),
+        spelling=_spelling(inputs),
+        failures=_failures(inputs.failures),
+        settings=inputs.settings,
         versions={"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
     )
 
 
-def _gathered(run: Run, stage: str, table: str) -> dict[str, pd.DataFrame]:
-    bundles = sorted(run.job_outputs[stage].bundles.items())
-    return {job: pd.read_parquet(bundle.folder / f"{table}.parquet") for job, bundle in bundles}
-
-
-def _results(run: Run, classes: list[str]) -> dict[str, Any]:
-    if not run.job_outputs["evaluate"].bundles:
+def _results(inputs: Inputs, classes: list[str]) -> dict[str, Any]:
+    if not inputs.metrics:
         return {"comparisons": {}, "classifiers": [], "samples": []}
     metrics, predictions, class_metrics = (
-        pd.concat(map(final_split, _gathered(run, "evaluate", table).values()))
-        for table in ("metrics", "predictions", "class_metrics")
+        pd.concat(final_split(file.read_table()) for file in files.values())
+        for files in (inputs.metrics, inputs.predictions, inputs.class_metrics)
     )
     return {
         "comparisons": {
@@ -68,7 +63,7 @@ def _results(run: Run, classes: list[str]) -> dict[str, Any]:
             }
             for model, rows in predictions[predictions["task"] == "class"].groupby("model")
         ],
-        "samples": _samples(run, predictions[predictions["task"] == "caption"]),
+        "samples": _samples(inputs, predictions[predictions["task"] == "caption"]),
     }
 
 
@@ -87,10 +82,10 @@ def _comparison(metrics: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _samples(run: Run, predictions: pd.DataFrame) -> list[dict[str, Any]]:
+def _samples(inputs: Inputs, predictions: pd.DataFrame) -> list[dict[str, Any]]:
     """Choose clips by a hash of their ids, so that the good ones are not favoured."""
     chosen = sorted(set(predictions["clip_id"]), key=digest)[:SAMPLES]
-    written = run.table("captions", "captions")
+    written = inputs.captions.read_table()
     return [
         {
             "clip_id": clip_id,
@@ -98,13 +93,13 @@ def _samples(run: Run, predictions: pd.DataFrame) -> list[dict[str, Any]]:
             "captions": predictions[predictions["clip_id"] == clip_id].to_dict("records"),
             "references": list(written["raw"][written["clip_id"] == clip_id][:SAMPLE_REFERENCES]),
         }
-        for clip_id, strip in strips(run, chosen).items()
+        for clip_id, strip in strips(inputs.frames, chosen).items()
     ]
 
 
-def _spelling(run: Run) -> dict[str, Any]:
-    captions, changes = run.table("captions", "captions"), run.table("captions", "spelling")
-    known, unknown = (run.table("vocabulary", t)["count"] for t in ("vocabulary", "unknown_words"))
+def _spelling(inputs: Inputs) -> dict[str, Any]:
+    captions, changes = inputs.captions.read_table(), inputs.spelling.read_table()
+    known, unknown = (f.read_table()["count"] for f in (inputs.vocabulary, inputs.unknown_words))
     frequent = changes.groupby(["word", "replacement"]).size().nlargest(LISTED_CHANGES)
     return {
         "captions": len(captions),

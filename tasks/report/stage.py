@@ -4,46 +4,73 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from clipmill.engine.run import PendingError, Run
-from clipmill.engine.stage import Job, JobStage
-from clipmill.storage.fingerprints import digest, digest_table
+from clipmill.engine.output import ClipOutput, Output, failure_table
+from clipmill.engine.stage import Job, JobStage, import_lock
+from clipmill.tasks.audit.output import AuditOutput
+from clipmill.tasks.balance.output import BalanceOutput
+from clipmill.tasks.captions.output import CaptionsOutput
+from clipmill.tasks.download.output import DownloadOutput
+from clipmill.tasks.evaluate.output import EvaluateOutput
+from clipmill.tasks.features.output import FeaturesOutput
+from clipmill.tasks.frames.output import FramesOutput
+from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.report.inputs import Inputs
+from clipmill.tasks.train.output import TrainOutput
+from clipmill.tasks.vocabulary.output import VocabularyOutput
 
 PAGE = "report.html"
 
 
-def shown_settings(run: Run) -> dict[str, Any]:
-    """Return the settings that shape results. Paths lose their folders: the page is shared."""
-    from clipmill.engine.registry import STAGES
-
-    def shorten(value: Any) -> Any:
-        if isinstance(value, list):
-            return [shorten(item) for item in value]
-        return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
-
-    settings = run.settings.pick(*(name for stage in STAGES.values() for name in stage.uses))
-    return {key: shorten(value) for key, value in settings.items() if value not in (None, [])}
-
-
-class Report(JobStage):
+class Report(JobStage[Inputs]):
     name = "report"
     unit = "file"
     version = 3
-    reads = ("evaluate", "audit")
     exports = (PAGE,)
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        inputs = {"settings": digest(shown_settings(run)), "clipmill": version("clipmill")}
-        for stage, output in run.job_outputs.items():
-            if stage != self.name:
-                if output.pending:
-                    raise PendingError(next(iter(output.pending.values())))
-                inputs[stage] = digest({job: b.digests for job, b in output.bundles.items()})
-        inputs["clips"] = digest({i: row.entry.key for i, row in run.rows("features").items()})
-        inputs["videos"] = digest({i: row.entry.digest for i, row in run.rows("download").items()})
-        inputs["failures"] = digest_table(run.failures())
-        return inputs
+    ingest: IngestOutput
+    download: DownloadOutput
+    frames: FramesOutput
+    captions: CaptionsOutput
+    vocabulary: VocabularyOutput
+    balance: BalanceOutput
+    features: FeaturesOutput
+    audit: AuditOutput
+    train: TrainOutput
+    evaluate: EvaluateOutput
 
-    def compute(self, run: Run, job: Job) -> None:
-        from clipmill.tasks.report.page import render
+    def inputs(self, job: str) -> Inputs:
+        earlier = [o for o in vars(self).values() if isinstance(o, Output) and o is not self.output]
+        settings = {k: v for output in earlier for k, v in output.settings.keyed_values().items()}
+        per_clip = (output for output in earlier if isinstance(output, ClipOutput))
+        return Inputs(
+            clipmill=version("clipmill"),
+            settings={k: _without_folders(v) for k, v in settings.items() if v not in (None, [])},
+            notes=[note for output in earlier for note in output.notes],
+            clips=self.ingest.file("clips.parquet"),
+            frames={clip_id: self.frames.row(clip_id) for clip_id in self.features.rows()},
+            failures=failure_table({output.stage: output.failures for output in per_clip}),
+            classes=self.balance.file("classes.parquet"),
+            captions=self.captions.file("captions.parquet"),
+            spelling=self.captions.file("spelling.parquet"),
+            vocabulary=self.vocabulary.file("vocabulary.parquet"),
+            unknown_words=self.vocabulary.file("unknown_words.parquet"),
+            audit=self.audit.file("audit.parquet"),
+            history=self.train.files("history.parquet"),
+            metrics=self.evaluate.files("metrics.parquet"),
+            predictions=self.evaluate.files("predictions.parquet"),
+            class_metrics=self.evaluate.files("class_metrics.parquet"),
+        )
 
-        (job.folder / PAGE).write_text(render(run, shown_settings(run)), encoding="utf-8")
+    @staticmethod
+    def compute(inputs: Inputs, job: Job) -> None:
+        with import_lock:
+            from clipmill.tasks.report.page import render
+
+        (job.folder / PAGE).write_text(render(inputs), encoding="utf-8")
+
+
+def _without_folders(value: Any) -> Any:
+    """The page is meant to be shared, so it shows only the last part of a path."""
+    if isinstance(value, list):
+        return [_without_folders(item) for item in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value

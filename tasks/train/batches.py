@@ -46,7 +46,7 @@ class Batches:
         recipe: Recipe,
         device: torch.device,
     ) -> None:
-        clips, lessons = examples.clips, examples.lessons()
+        clips, learned = examples.clips, examples.learned_captions()
         self._inputs, self._size, self.device = inputs, recipe.batch_size, device
         self._classes = clips["class_id"].to_numpy().clip(min=0)
         self._weights = clips["weight"].to_numpy(np.float32)
@@ -56,14 +56,14 @@ class Batches:
             self._order = self._order.repeat(copies)
         else:  # resampling is for the classes, so it must not repeat or drop captions
             self._weights = self._weights * copies.astype(np.float32)
-        targets = [words.encode(text) for text in lessons["text"]]
+        targets = [words.encode(text) for text in learned["text"]]
         self._targets = np.array(targets, np.int64).reshape(-1, MAX_LENGTH)
-        of_clip, none = lessons.groupby("clip_id").indices, np.empty(0, np.intp)
+        of_clip, none = learned.groupby("clip_id").indices, np.empty(0, np.intp)
         self._captions = [of_clip.get(clip_id, none) for clip_id in clips["clip_id"]]
         self._drawn = recipe.captions_per_clip
-        self._odds = np.ones(len(lessons))
+        self._odds = np.ones(len(learned))
         if max(map(len, self._captions), default=0) > self._drawn:
-            self._odds = agreement(lessons) ** SHARPNESS + 1e-6
+            self._odds = agreement(learned) ** SHARPNESS + 1e-6
 
     def __len__(self) -> int:
         return -(-len(self._order) // self._size)

@@ -1,6 +1,5 @@
 """A torch Dataset of stored features, for the user's own models."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,8 +8,7 @@ from torch.utils.data import Dataset
 
 from clipmill.engine.errors import InputError
 from clipmill.storage.leases import Lease
-from clipmill.storage.shards import Row
-from clipmill.tasks.arrays import read_features
+from clipmill.tasks.features.arrays import StoredLayers
 from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 
@@ -24,8 +22,7 @@ class ClipDataset(Dataset[dict[str, Any]]):
         self,
         clips: pd.DataFrame,
         split: str,
-        rows: Mapping[str, Row],
-        layers: list[str],
+        features: StoredLayers,
         captions: pd.DataFrame | None,
         lease: Lease,
     ) -> None:
@@ -34,18 +31,19 @@ class ClipDataset(Dataset[dict[str, Any]]):
                 f"There is no split {split!r}. The splits are {', '.join(SPLIT_ORDER)}."
             )
         self.classes: list[str] = sorted(clips["label"].dropna().unique())
-        wanted = (clips["split"] == split) & ~clips["pretrain"] & clips["clip_id"].isin(list(rows))
+        wanted = (clips["split"] == split) & ~clips["pretrain"]
+        wanted &= clips["clip_id"].isin(list(features.rows[0]))
         labels = pd.Index(self.classes).get_indexer(pd.Index(clips["label"]))
         items = clips.assign(label=labels).loc[wanted, ["clip_id", "label"]]
         if captions is not None:
             items = items.merge(captions[["clip_id"]].assign(caption=captions["text"]))
         self._items: list[Any] = items.to_dict("records")
-        self._rows, self._layers, self._lease = rows, layers, lease
+        self._features, self._lease = features, lease
 
     def __len__(self) -> int:
         return len(self._items)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         item = self._items[index]
-        features = next(read_features([self._rows[item["clip_id"]]], self._layers))
+        features = next(self._features.read([item["clip_id"]]))
         return {**item, "features": torch.from_numpy(features.astype("float32"))}

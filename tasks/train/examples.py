@@ -1,94 +1,130 @@
 """Which clips, labels and captions a model learns from and is scored on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pandas as pd
 
 from clipmill.engine.errors import InputError
-from clipmill.engine.run import Run
-from clipmill.models.backbones.catalogue import BACKBONES
-from clipmill.models.catalogue import MODELS, PIXELS
-from clipmill.storage.shards import Row
-from clipmill.tasks.balance.leaks import left_out
+from clipmill.engine.output import PendingError
+from clipmill.models.catalogue import PIXELS
+from clipmill.tasks.balance.leaks import held_out_copies
+from clipmill.tasks.balance.output import BalanceOutput
+from clipmill.tasks.captions.output import CaptionsOutput
+from clipmill.tasks.features.arrays import Layer, StoredLayers
+from clipmill.tasks.features.output import FeaturesOutput
+from clipmill.tasks.frames.output import FramesOutput
+from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.train.settings import TrainSettings
+from clipmill.tasks.vocabulary.output import VocabularyOutput
 
 NO_CLASS = -1
+UNLABELLED = {"class_id": NO_CLASS, "weight": 0.0, "copies": 0}
 NO_CAPTIONS = pd.DataFrame(columns=["clip_id", "raw", "text", "learned"]).astype({"learned": bool})
 
 
 @dataclass(frozen=True)
 class Examples:
-    clips: pd.DataFrame  # clip_id, split, key, class_id, weight, copies; in id order
+    clips: pd.DataFrame  # clip_id, split, class_id, weight, copies; in id order
     captions: pd.DataFrame  # clip_id, raw, text, learned
     classes: list[str]
-    rows: dict[str, Row]  # by clip id, of the stage that the model reads
-    layers: list[str]  # what it reads of them
 
     def within(self, splits: Collection[str]) -> Examples:
         clips = self.clips[self.clips["split"].isin(splits)].reset_index(drop=True)
         captions = self.captions[self.captions["clip_id"].isin(clips["clip_id"])]
         return replace(self, clips=clips, captions=captions)
 
-    def lessons(self) -> pd.DataFrame:
+    def learned_captions(self) -> pd.DataFrame:
         return self.captions[self.captions["learned"]]
 
-    def clip_rows(self) -> list[Row]:
-        return [self.rows[clip_id] for clip_id in self.clips["clip_id"]]
+    @property
+    def clip_ids(self) -> list[str]:
+        return list(self.clips["clip_id"])
 
 
-def layers_for(run: Run, model: str) -> list[str]:
-    features, reads = run.settings.features, MODELS[model].reads
-    stored = features.layers() | {PIXELS: [PIXELS]}
-    if found := [stored[name] for name in reads if name in stored]:
-        return found[0]
-    others = [name for name, spec in BACKBONES.items() if reads[0] in spec.layers]
-    raise InputError(
-        f"The {model} model reads {reads[0]}, a layer that {', '.join(features.backbone)} lacks. "
-        f"Take {model} out of train.models, or add {' or '.join(others)} to features.backbone."
-    )
+@dataclass
+class Selection:
+    """It reads only what a model needs, so `plan` sees that a caption fix spares classifiers."""
 
+    settings: TrainSettings
+    ingest: IngestOutput
+    frames: FramesOutput
+    features: FeaturesOutput
+    captions: CaptionsOutput
+    vocabulary: VocabularyOutput
+    balance: BalanceOutput
+    _selected: dict[tuple[str, bool], Examples] = field(default_factory=dict)
 
-def examples_for(run: Run, model: str, *, pretrain: bool = False) -> Examples:
-    """Return a model's usable clips in all splits: none, if there is nothing it could learn.
+    def trainable(self, *, pretrain: bool = False) -> list[str]:
+        """Return the requested models that have something to learn, or may have after a run."""
+        has_labels = not pretrain and self.ingest.clips["label"].nunique() > 1
+        has_captions = (self.ingest.table("raw_captions")["pretrain"] == pretrain).any()
 
-    Only what the model needs is read, so `plan` sees that a caption fix leaves classifiers alone.
-    """
-    return run.once(("examples", model, pretrain), lambda: _select(run, model, pretrain))
+        def can_learn(model: str) -> bool:
+            if not (has_captions if self.settings.spec(model).captions else has_labels):
+                return False
+            try:
+                return not self.examples(model, pretrain=pretrain).clips.empty
+            except PendingError:
+                return True
 
+        return list(filter(can_learn, dict.fromkeys(self.settings.models)))
 
-def _select(run: Run, model: str, pretrain: bool) -> Examples:
-    spec, listed = MODELS[model], run.table("ingest", "clips")
-    layers = layers_for(run, model)
-    rows = run.rows("frames" if layers == [PIXELS] else "features")
-    usable = (listed["pretrain"] == pretrain) & listed["clip_id"].isin(list(rows))
-    usable &= ~listed["clip_id"].isin(list(left_out(run)))
-    clips = listed.loc[usable, ["clip_id", "split"]]
-    clips["key"] = [rows[clip_id].entry.key for clip_id in clips["clip_id"]]
-    training = clips["clip_id"][clips["split"] == "train"]
+    def layer_name(self, model: str) -> str:
+        """Return the first of the layers that a model can read which the workspace has."""
+        features, reads = self.features.settings, self.settings.spec(model).reads
+        if found := [name for name in reads if name in (PIXELS, *features.layers())]:
+            return found[0]
+        others = [name for name in features.registered if reads[0] in features.spec(name).layers]
+        raise InputError(
+            f"The {model} model reads {reads[0]}, a layer that {', '.join(features.backbone)} "
+            f"lacks. Take {model} out of train.models, or add "
+            f"{' or '.join(others) or 'a backbone that has it'} to features.backbone."
+        )
 
-    captions = NO_CAPTIONS
-    if spec.captions and len(run.table("vocabulary", "vocabulary")):
-        written = run.table("captions", "captions")
+    def stored(self, model: str) -> StoredLayers:
+        """Return what a model reads of each clip: features, or the frames themselves."""
+        if (name := self.layer_name(model)) == PIXELS:
+            return StoredLayers([Layer(PIXELS, "", (), sparse=False)], [self.frames.rows()])
+        return self.features.stored(name)
+
+    def examples(self, model: str, *, pretrain: bool = False) -> Examples:
+        """Return a model's usable clips in all splits: none, if there is nothing it could learn."""
+        if (model, pretrain) not in self._selected:
+            self._selected[model, pretrain] = self._select(model, pretrain)
+        return self._selected[model, pretrain]
+
+    @cached_property
+    def _copies(self) -> set[str]:
+        return set(held_out_copies(self.ingest.clips, self.frames.rows()))
+
+    def _select(self, model: str, pretrain: bool) -> Examples:
+        spec = self.settings.spec(model)
+        usable = self.ingest.clips_among(self.stored(model).rows[0].keys() - self._copies)
+        clips = usable.loc[usable["pretrain"] == pretrain, ["clip_id", "split"]]
+        captions = self._captions_of(clips) if spec.captions else NO_CAPTIONS
+        if spec.captions and captions.empty:
+            clips = clips[:0]
+        classes = self.balance.classes() if spec.classifies and not pretrain else []
+        if len(classes) > 1:
+            labels = self.balance.table("balance")[["clip_id", *UNLABELLED]]
+            clips = clips.merge(labels, how="left").fillna(UNLABELLED)
+            clips = clips.astype({"class_id": int, "copies": int})
+        else:
+            clips, classes = clips.assign(**UNLABELLED), []
+        clips = clips[(clips["class_id"] != NO_CLASS) | clips["clip_id"].isin(captions["clip_id"])]
+        return Examples(clips.reset_index(drop=True), captions, classes)
+
+    def _captions_of(self, clips: pd.DataFrame) -> pd.DataFrame:
+        if self.vocabulary.table("vocabulary").empty:
+            return NO_CAPTIONS
+        written = self.captions.table("captions")
         written = written[written["clip_id"].isin(clips["clip_id"])]
         has_text = written["text"] != ""
-        english = written["english"][has_text & written["clip_id"].isin(training)]
-        if len(english):
-            # Only English is learned, unless most training captions are in another language.
-            learned = has_text & written["english"] if english.mean() > 0.5 else has_text
-            captions = written.assign(learned=learned)[NO_CAPTIONS.columns]
-    if spec.captions and captions.empty:
-        clips = clips[:0]
-
-    classes: list[str] = []
-    unlabelled = {"class_id": NO_CLASS, "weight": 0.0, "copies": 0}
-    if spec.classifies and not pretrain:
-        table = run.table("balance", "classes")
-        classes = list(table["label"][table["class_id"] >= 0])
-    if len(classes) > 1:
-        labels = run.table("balance", "balance")[["clip_id", *unlabelled]]
-        clips = clips.merge(labels, how="left").fillna(unlabelled)
-        clips = clips.astype({"class_id": int, "copies": int})
-    else:
-        clips, classes = clips.assign(**unlabelled), []
-    clips = clips[(clips["class_id"] != NO_CLASS) | clips["clip_id"].isin(captions["clip_id"])]
-    return Examples(clips.reset_index(drop=True), captions, classes, rows, layers)
+        english = written["english"][has_text & (written["split"] == "train")]
+        if english.empty:
+            return NO_CAPTIONS
+        # Only English is learned, unless most training captions are in another language.
+        learned = has_text & written["english"] if english.mean() > 0.5 else has_text
+        return written.assign(learned=learned)[NO_CAPTIONS.columns]

@@ -1,6 +1,7 @@
 """A model with all that it needs to predict, and its two files."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,21 +15,22 @@ from safetensors.torch import load_file, save_file
 from clipmill.engine import progress
 from clipmill.engine.errors import InputError
 from clipmill.media.thumbnails import shrink
-from clipmill.models.backbones.catalogue import is_sparse
-from clipmill.models.catalogue import PIXELS
+from clipmill.models.catalogue import PIXELS, ModelSpec
 from clipmill.models.ensemble import Ensemble
 from clipmill.models.float32 import full_float32
 from clipmill.models.layers import Part
 from clipmill.models.network import Shape
 from clipmill.models.packed import pack_linears
 from clipmill.models.words import Words
-from clipmill.storage.shards import Row
-from clipmill.tasks.arrays import read_features, read_frames, read_layers
 from clipmill.tasks.evaluate.settings import EvaluateSettings
-from clipmill.tasks.train.stage import CARD_FILE, WEIGHTS_FILE
+from clipmill.tasks.features.arrays import StoredLayers
+from clipmill.tasks.frames.arrays import read_frames
+from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE
 
 SMALL_SIZE = 64
 PREDICTION_CLIPS = 8
+random_state_lock = threading.Lock()
+"""Training seeds torch's one generator, so a process builds or trains one model at a time."""
 
 
 def as_pixels(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -36,13 +38,16 @@ def as_pixels(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return shrink(frames, SMALL_SIZE)
 
 
-def read_inputs(rows: Iterable[Row], layers: list[str]) -> Iterator[NDArray[Any]]:
-    return map(as_pixels, read_frames(rows)) if layers == [PIXELS] else read_features(rows, layers)
+def read_inputs(stored: StoredLayers, clip_ids: Sequence[str]) -> Iterator[NDArray[Any]]:
+    if stored.names == [PIXELS]:
+        return map(as_pixels, read_frames(stored.rows[0][clip_id] for clip_id in clip_ids))
+    return stored.read(clip_ids)
 
 
-def parts_of(row: Row, layers: list[str]) -> list[Part]:
-    found = next(read_layers([row], layers))
-    return [Part(values.shape[-1], is_sparse(layer)) for layer, values in found.items()]
+def parts_of(stored: StoredLayers) -> list[Part]:
+    """Return the width of each layer, as the first clip has it."""
+    arrays = next(stored.read_each([next(iter(stored.rows[0]))]))
+    return [Part(a.shape[-1], layer.sparse) for layer, a in zip(stored.layers, arrays, strict=True)]
 
 
 class Prediction(NamedTuple):
@@ -66,13 +71,13 @@ class Card(BaseModel):
 
 
 class Model:
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: Card, spec: ModelSpec) -> None:
         self.card = card
-        self.network = Ensemble(card.name, card.shape)
+        self.network = Ensemble(spec, card.shape)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> Model:
-        model = cls(Card.read(folder))
+    def load(cls, folder: Path, spec: ModelSpec, device: torch.device) -> Model:
+        model = cls(Card.read(folder), spec)
         weights = load_file(folder / WEIGHTS_FILE)
         if any(values.isnan().any() for values in weights.values()):
             raise model._not_finite()

@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from clipmill.models.catalogue import MODELS
 from clipmill.tasks.train.settings import TrainSettings
 
 MIN_STEPS, MAX_EPOCHS = 400, 100  # a small dataset needs more passes to take enough steps
@@ -12,6 +12,7 @@ CAPTIONING = ("embedding", "captions_per_clip", "max_words")  # these mean nothi
 
 @dataclass(frozen=True)
 class Recipe:
+    section: ClassVar[str] = "train"
     seed: int = 0
     epochs: int = 6
     patience: int = 3
@@ -27,7 +28,7 @@ class Recipe:
 
 
 def recipe_for(model: str, settings: TrainSettings, clips: int) -> Recipe:
-    spec, chosen = MODELS[model], settings.chosen(model)
+    spec, chosen = settings.spec(model), settings.chosen(model)
     if not spec.captions:
         chosen = {key: value for key, value in chosen.items() if key not in CAPTIONING}
     recipe = Recipe(**spec.defaults | chosen)

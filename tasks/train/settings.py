@@ -9,11 +9,13 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     field_validator,
 )
 
-from clipmill.engine.section import Name, Section, listed
-from clipmill.models.catalogue import MODELS
+from clipmill.engine.registry import Registered, Registry, load_registry
+from clipmill.engine.section import Name, Section, Unkeyed, listed
+from clipmill.models.catalogue import ModelSpec
 
 
 class Tuning(Section):
@@ -46,23 +48,42 @@ class Tuning(Section):
 
 
 class TrainSettings(Tuning):
+    section = "train"
+
     models: Annotated[list[Name], BeforeValidator(listed)] = ["vote", "lstm", "s2vt"]  # noqa: RUF012
     """Classifiers: vote, tfp, lstm, c3d, kernel. Captioners: mean-pool, s2vt, gated, multitask."""
     model: dict[str, Tuning] = Field(default_factory=dict)
     """Settings for one model alone, as in model.lstm.width = 256."""
-    allow_partial: bool = False
+    allow_partial: Unkeyed[bool] = False
     """Train even while clips are waiting on a temporary download failure."""
+
+    _registered: dict[str, Registered[ModelSpec]]
+
+    def model_post_init(self, context: Any) -> None:
+        self._registered = _models(context)
 
     @field_validator("models", "model")
     @classmethod
-    def _known(cls, names: Any) -> Any:
+    def _known(cls, names: Any, info: ValidationInfo) -> Any:
+        known = _models(info.context)
         for name in names:
-            if name not in MODELS:
-                raise ValueError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+            if name not in known:
+                raise ValueError(f"there is no model {name!r}; choose from {', '.join(known)}")
         return names
+
+    def registered(self, model: str) -> Registered[ModelSpec]:
+        return self._registered[model]
+
+    def spec(self, model: str) -> ModelSpec:
+        return self._registered[model].spec
 
     def chosen(self, model: str) -> dict[str, Any]:
         """Return what the user has set for a model."""
         fields = set(Tuning.model_fields)
         own = self.model.get(model, Tuning()).model_dump(exclude_none=True)
         return self.model_dump(include=fields, exclude_none=True) | own
+
+
+def _models(context: Any) -> dict[str, Registered[ModelSpec]]:
+    registry: Registry = context["registry"] if context else load_registry()
+    return registry.all(ModelSpec)

@@ -1,103 +1,109 @@
 """The train stage."""
 
-from dataclasses import asdict
-from typing import Any
+from functools import cached_property
 
-from clipmill.engine.run import PendingError, Run
-from clipmill.engine.stage import Cost, Job, JobStage
-from clipmill.models.catalogue import MODELS
-from clipmill.storage.fingerprints import digest_table
-from clipmill.tasks.train.examples import Examples, examples_for, layers_for
-from clipmill.tasks.train.recipe import Recipe, recipe_for
+from clipmill.engine.keys import merge
+from clipmill.engine.stage import Cost, Job, JobStage, import_lock
+from clipmill.tasks.balance.output import BalanceOutput
+from clipmill.tasks.captions.output import CaptionsOutput
+from clipmill.tasks.features import loaded
+from clipmill.tasks.features.output import FeaturesOutput
+from clipmill.tasks.features.sources import extractions
+from clipmill.tasks.frames.output import FramesOutput
+from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.train.examples import UNLABELLED, Selection
+from clipmill.tasks.train.inputs import Inputs
+from clipmill.tasks.train.output import WEIGHTS_FILE, TrainOutput
+from clipmill.tasks.train.recipe import recipe_for
+from clipmill.tasks.train.settings import TrainSettings
+from clipmill.tasks.vocabulary.output import VocabularyOutput
 
 PRETRAIN = "-pretrain"
-WEIGHTS_FILE, CARD_FILE = "model.safetensors", "model.json"
 NEEDS = {
     False: "A classifier needs usable training clips of at least two classes.",
     True: "A captioner needs training clips with captions (data.captions) that have vectors.",
 }
 
 
-def trainable(run: Run, *, pretrain: bool = False) -> list[str]:
-    """Return the requested models that have something to learn, or may have once a plan is run."""
-    clips = run.table("ingest", "clips")
-    has_labels = not pretrain and clips["label"].nunique() > 1
-    has_captions = (run.table("ingest", "raw_captions")["pretrain"] == pretrain).any()
-
-    def can_learn(model: str) -> bool:
-        if not (has_captions if MODELS[model].captions else has_labels):
-            return False
-        try:
-            return not examples_for(run, model, pretrain=pretrain).clips.empty
-        except PendingError:
-            return True
-
-    return list(filter(can_learn, dict.fromkeys(run.settings.train.models)))
-
-
-def _lesson(run: Run, job: str) -> tuple[str, Examples, Recipe]:
-    model = job.removesuffix(PRETRAIN)
-    examples = examples_for(run, model, pretrain=job != model)
-    clips = int((examples.clips["split"] == "train").sum())
-    recipe = recipe_for(model, run.settings.train, clips)
-    return model, examples.within(["train", "validate"]), recipe
-
-
-def _pretraining(run: Run, job: str) -> str | None:
-    """Return the job whose weights this one starts from."""
-    return job + PRETRAIN if job in trainable(run, pretrain=True) else None
-
-
-class Train(JobStage):
+class Train(JobStage[Inputs]):
     name = "train"
     version = 3
     unit = "model"
-    reads = ("features", "balance", "vocabulary")
-    uses = ("train.models", "train.model", *(f"train.{name}" for name in asdict(Recipe())))
     tables = ("history",)
-    needs_all_clips = True
 
-    def prepare(self, run: Run) -> None:
-        for model in run.settings.train.models:
-            layers_for(run, model)
+    settings: TrainSettings
+    ingest: IngestOutput
+    frames: FramesOutput
+    features: FeaturesOutput
+    captions: CaptionsOutput
+    vocabulary: VocabularyOutput
+    balance: BalanceOutput
+    output: TrainOutput
 
-    def jobs(self, run: Run) -> list[list[str]]:
-        self.prepare(run)
-        models = trainable(run)
-        return [list(filter(None, (_pretraining(run, model) for model in models))), models]
+    def __post_init__(self) -> None:
+        earlier = self.frames, self.features, self.captions, self.vocabulary, self.balance
+        self._selection = self.output.selection = Selection(self.settings, self.ingest, *earlier)
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        model, examples, recipe = _lesson(run, name)
-        inputs: dict[str, Any] = {
-            "clips": digest_table(examples.clips[["clip_id", "split", "key"]]),
-            "labels": digest_table(examples.clips[["class_id", "weight", "copies"]]),
-            "classes": examples.classes,
-            **{f"train.{setting}": value for setting, value in asdict(recipe).items()},
-        }
-        if MODELS[model].captions:
-            inputs["captions"] = digest_table(examples.lessons()[["clip_id", "text"]])
-            inputs["vocabulary"] = run.digest("vocabulary", "vocabulary")
-        if start := _pretraining(run, name):
-            inputs["pre-training"] = run.bundle(self.name, start).digests[WEIGHTS_FILE]
-        return inputs
+    @cached_property
+    def _pretrained(self) -> list[str]:
+        """The models that first learn from the pre-training images, in a job of their own."""
+        return self._selection.trainable(pretrain=True)
 
-    def compute(self, run: Run, job: Job) -> None:
-        from clipmill.tasks.train.job import train_model
+    def check(self) -> None:
+        for model in self.settings.models:
+            self._selection.layer_name(model)
 
-        start = _pretraining(run, job.name)
-        weights = run.bundle(self.name, start).folder / WEIGHTS_FILE if start else None
-        train_model(run, job, *_lesson(run, job.name), weights)
+    def waits_for_all_clips(self) -> str | None:
+        advice = "To go on without them, set train.allow_partial=true."
+        return None if self.settings.allow_partial else advice
 
-    def notes(self, run: Run) -> list[str]:
-        notes, trained = [], trainable(run)
+    def jobs(self) -> list[list[str]]:
+        self.check()
+        models = self._selection.trainable()
+        return [[model + PRETRAIN for model in models if model in self._pretrained], models]
+
+    def inputs(self, job: str) -> Inputs:
+        model = job.removesuffix(PRETRAIN)
+        spec, stored = self.settings.spec(model), self._selection.stored(model)
+        examples = self._selection.examples(model, pretrain=job != model)
+        examples = examples.within(["train", "validate"])
+        backbones = extractions(self.features.settings, self.context.store)
+        read = [backbones[layer.backbone] for layer in stored.layers if layer.backbone]
+        pretrained = job in self._pretrained
+        return Inputs(
+            model=model,
+            plugin=self.settings.registered(model).plugin.digest,
+            spec=spec,
+            recipe=recipe_for(model, self.settings, len(examples.within(["train"]).clips)),
+            clips=examples.clips[["clip_id", "split"]],
+            labels=examples.clips[list(UNLABELLED)],
+            classes=examples.classes,
+            features=stored.only(examples.clip_ids),
+            extraction=merge(map(self.hasher.describe, [self.frames.settings, *read])),
+            backbones=[extraction.source for extraction in read],
+            captions=examples.learned_captions()[["clip_id", "text"]] if spec.captions else None,
+            vocabulary=self.vocabulary.file("vocabulary.parquet") if spec.captions else None,
+            pretraining=self.output.file(WEIGHTS_FILE, job + PRETRAIN) if pretrained else None,
+        )
+
+    @staticmethod
+    def compute(inputs: Inputs, job: Job) -> None:
+        with import_lock:
+            from clipmill.tasks.train.job import train_model
+
+        loaded.release()  # A Dask worker is not told when the features are done.
+        train_model(inputs, job)
+
+    def notes(self) -> list[str]:
+        notes, trained = [], self._selection.trainable()
         for captions, need in NEEDS.items():
-            asked = (m for m in run.settings.train.models if MODELS[m].captions == captions)
+            asked = (m for m in self.settings.models if self.settings.spec(m).captions == captions)
             if skipped := [model for model in asked if model not in trained]:
                 notes.append(f"Not trained: {', '.join(skipped)}. {need}")
-        splits = {model: examples_for(run, model).clips["split"] for model in trained}
+        splits = {model: self._selection.examples(model).clips["split"] for model in trained}
         if blind := [model for model in trained if "validate" not in set(splits[model])]:
             notes.append(f"No usable clip validates {', '.join(blind)}, so the last epoch is kept.")
         return notes
 
-    def cost(self, run: Run) -> Cost:
-        return Cost(5 + len(run.table("ingest", "clips")) / 30, 50 * 10**6)
+    def cost(self) -> Cost:
+        return Cost(5 + len(self.ingest.clips) / 30, 50 * 10**6)

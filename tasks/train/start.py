@@ -1,73 +1,70 @@
 """A model as training finds it: its sizes, its first weights and what it takes from the data."""
 
-from pathlib import Path
-
 import numpy as np
+import pandas as pd
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from clipmill.engine.run import Run
-from clipmill.models.catalogue import MODELS, PIXELS
+from clipmill.models.catalogue import PIXELS
 from clipmill.models.float32 import full_float32
 from clipmill.models.hints import has_text_encoder, word_directions
 from clipmill.models.network import Captioner, Classifier, Shape
 from clipmill.models.words import PAD, SPECIAL
 from clipmill.tasks.features.loading import read_weights
-from clipmill.tasks.features.sources import sources
-from clipmill.tasks.features.stage import Features
-from clipmill.tasks.frames.stage import Frames
 from clipmill.tasks.train.batches import Batches
-from clipmill.tasks.train.examples import Examples
+from clipmill.tasks.train.inputs import Inputs
 from clipmill.tasks.train.model import Card, Model, parts_of
-from clipmill.tasks.train.recipe import Recipe
 
 
-def card_for(
-    run: Run, name: str, clip_shape: tuple[int, ...], training: Examples, recipe: Recipe
-) -> Card:
-    words, word_width = [], 0
-    if MODELS[name].captions:
-        vocabulary = run.table("vocabulary", "vocabulary").head(recipe.max_words)
-        words, word_width = list(vocabulary["word"]), len(vocabulary["vector"].iloc[0])
-    layers, inputs, parts = training.layers, Frames().inputs(run), []
-    if layers != [PIXELS]:
-        inputs |= Features().inputs(run)
-        parts = parts_of(training.clip_rows()[0], layers)
+def card_for(inputs: Inputs, clip_shape: tuple[int, ...], training_clips: int) -> Card:
+    recipe, layers, vocabulary = inputs.recipe, inputs.features.names, _vocabulary(inputs)
+    words = list(vocabulary["word"])
     shape = Shape(
         frames=clip_shape[0],
         frame_shape=clip_shape[1:],
         width=recipe.width,
         dropout=recipe.dropout,
-        classes=len(training.classes),
+        classes=len(inputs.classes),
         words=len(words),
-        word_width=word_width,
-        parts=parts,
-        clips=len(training.clips),
+        word_width=len(vocabulary["vector"].iloc[0]) if words else 0,
+        parts=[] if layers == [PIXELS] else parts_of(inputs.features),
+        clips=training_clips,
         members=recipe.members,
-        hints=bool(words and _text_encoders(run, layers)),
+        hints=bool(words and _text_encoders(inputs)),
     )
     return Card(
-        name=name, shape=shape, classes=training.classes, words=words, inputs=inputs, layers=layers
+        name=inputs.model,
+        shape=shape,
+        classes=inputs.classes,
+        words=words,
+        inputs=inputs.extraction,
+        layers=layers,
     )
+
+
+def _vocabulary(inputs: Inputs) -> pd.DataFrame:
+    if inputs.vocabulary is None:
+        return pd.DataFrame(columns=["word", "vector"])
+    return inputs.vocabulary.read_table().head(inputs.recipe.max_words)
 
 
 @full_float32()
-def untrained(run: Run, card: Card, recipe: Recipe, training: Batches, start: Path | None) -> Model:
-    """`start` is a file of pre-trained weights."""
+def untrained(inputs: Inputs, card: Card, training: Batches) -> Model:
+    recipe = inputs.recipe
     torch.manual_seed(recipe.seed)
-    model = Model(card)
+    model = Model(card, inputs.spec)
     network, (captions, owners) = model.network.to(training.device), training.captions()
     counts = np.bincount(captions[captions != PAD], minlength=len(SPECIAL) + len(card.words))
     for member in network:
         if isinstance(member, Captioner):
             member.use_frequencies(torch.from_numpy(counts))
             if recipe.embedding != "learned":
-                vectors = run.table("vocabulary", "vocabulary")["vector"][: len(card.words)]
+                vectors = _vocabulary(inputs)["vector"]
                 member.use_vectors(torch.tensor(np.stack(list(vectors))))
                 member.embedding.requires_grad_(recipe.embedding == "tuned")
-    if start:
-        network.load_state_dict(load_file(start), strict=False)  # it has no class head
+    if inputs.pretraining:  # which has no class head
+        network.load_state_dict(load_file(inputs.pretraining.path), strict=False)
     for member in network:
         member.calibrate(batch.frames for batch in training)
         if isinstance(member, Classifier):
@@ -76,21 +73,19 @@ def untrained(run: Run, card: Card, recipe: Recipe, training: Batches, start: Pa
         network.consensus.fit(captions, owners)
     if network.hints:
         means = [batch.frames.float().mean(1, keepdim=True) for batch in training]
-        network.hints.fit(_directions(run, card), means, torch.from_numpy(counts))
+        network.hints.fit(_directions(inputs, card), means, torch.from_numpy(counts))
     return model
 
 
-def _text_encoders(run: Run, layers: list[str]) -> dict[str, dict[str, Tensor]]:
+def _text_encoders(inputs: Inputs) -> dict[str, dict[str, Tensor]]:
     """Return by layer the weights of the backbones that come with one."""
-    found = sources(run.settings.features, run.store)
-    weights = {
-        source.name: read_weights(source.file()) for source in found if source.name in layers
-    }
+    named = [source for source in inputs.backbones if source.name in inputs.features.names]
+    weights = {source.name: read_weights(source.file()) for source in named}
     return {layer: own for layer, own in weights.items() if has_text_encoder(own)}
 
 
-def _directions(run: Run, card: Card) -> Tensor:
-    encoders = _text_encoders(run, card.layers)
+def _directions(inputs: Inputs, card: Card) -> Tensor:
+    encoders = _text_encoders(inputs)
     each = [
         word_directions(encoders[layer], layer, card.words)
         if layer in encoders

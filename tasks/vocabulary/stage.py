@@ -1,52 +1,78 @@
 """The vocabulary stage."""
 
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import ClassVar, NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from clipmill.engine.run import Run
 from clipmill.engine.stage import Job, JobStage
-from clipmill.storage.fingerprints import digest_table
+from clipmill.tasks.captions.output import CaptionsOutput
+from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.vocabulary import glove
+from clipmill.tasks.vocabulary.output import VocabularyOutput
+from clipmill.tasks.vocabulary.settings import VocabularySettings
 
 
-def _has_training_captions(run: Run) -> bool:
-    return bool((run.table("ingest", "raw_captions")["split"] == "train").any())
+class NamedGlove(NamedTuple):
+    name: str
+
+    @property
+    def digest(self) -> str:
+        return f"{self.name} in {glove.GLOVE_6B.digest}"
 
 
-class Vocabulary(JobStage):
+@dataclass(frozen=True)
+class Vectors:
+    section: ClassVar[str] = "vocabulary"
+    vectors: Path | NamedGlove
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Both are None where there is no training caption."""
+
+    training_captions: pd.DataFrame | None
+    source: Vectors | None
+
+
+class Vocabulary(JobStage[Inputs]):
     name = "vocabulary"
-    reads = ("captions",)
-    uses = ("vocabulary",)
     tables = ("vocabulary", "unknown_words")
 
-    def prepare(self, run: Run) -> None:
-        if _has_training_captions(run):
-            self._vectors_digest(run)
-            glove.width(run.settings.vocabulary.vectors)
+    settings: VocabularySettings
+    ingest: IngestOutput
+    captions: CaptionsOutput
+    output: VocabularyOutput
 
-    def _vectors_digest(self, run: Run) -> str:
-        vectors = run.settings.vocabulary.vectors
-        if isinstance(vectors, Path):
-            return run.file_digest(vectors, "vocabulary.vectors")
-        return f"{vectors} in {glove.GLOVE_6B.digest}"
+    def _source(self) -> Vectors | None:
+        if not (self.ingest.table("raw_captions")["split"] == "train").any():
+            return None
+        vectors = self.settings.vectors
+        return Vectors(vectors if isinstance(vectors, Path) else NamedGlove(vectors))
 
-    def inputs(self, run: Run, name: str) -> dict[str, Any]:
-        if not _has_training_captions(run):
-            return {}
-        vectors = self._vectors_digest(run)
-        captions = run.table("captions", "captions")
-        texts = captions.loc[captions["split"] == "train", ["text"]]
-        return {"training captions": digest_table(texts), "vocabulary.vectors": vectors}
+    def check(self) -> None:
+        if source := self._source():
+            self.hasher.describe(source)  # which refuses a file that cannot be read
+            glove.width(self.settings.vectors)
 
-    def compute(self, run: Run, job: Job) -> None:
-        captions = run.table("captions", "captions")
-        counts = Counter(" ".join(captions["text"][captions["split"] == "train"]).split())
-        with run.store.scratch() as scratch:
-            vectors = glove.load(run.settings.vocabulary.vectors, counts, scratch) if counts else {}
+    def inputs(self, job: str) -> Inputs:
+        if not (source := self._source()):
+            return Inputs(None, None)
+        captions = self.captions.table("captions")
+        return Inputs(captions.loc[captions["split"] == "train", ["text"]], source)
+
+    @staticmethod
+    def compute(inputs: Inputs, job: Job) -> None:
+        texts = () if inputs.training_captions is None else inputs.training_captions["text"]
+        counts, vectors = Counter(" ".join(texts).split()), {}
+        if counts and inputs.source:
+            file = inputs.source.vectors
+            with job.context.store.scratch() as scratch:
+                vectors = glove.load(file if isinstance(file, Path) else file.name, counts, scratch)
 
         def table(known: bool) -> pa.Table:
             words = [word for word in counts if (word in vectors) == known]
@@ -60,8 +86,8 @@ class Vocabulary(JobStage):
         pq.write_table(table(known=True), job.folder / "vocabulary.parquet")
         pq.write_table(table(known=False), job.folder / "unknown_words.parquet")
 
-    def notes(self, run: Run) -> list[str]:
-        known, unknown = (run.table(self.name, table)["count"].sum() for table in self.tables)
+    def notes(self) -> list[str]:
+        known, unknown = (self.output.table(table)["count"].sum() for table in self.tables)
         if unknown <= 0.1 * (known + unknown):
             return []
         share = unknown / (known + unknown)

@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from clipmill.engine.registry import needed_for
+from clipmill.engine.registry import load_registry
 from clipmill.media.sampling import sample
 from clipmill.models import hardware
 from clipmill.models.catalogue import MODELS
@@ -37,7 +37,7 @@ CAPTIONS = ["A {} box moves.", "the box is {}", "a {} box slides", "a {} box sli
 
 def versions(stage):
     """A stage's output may also follow a change in any stage before it."""
-    return {each.name: each.version for each in needed_for([stage])}
+    return {each.name: each.stage.version for each in load_registry().graph.needed_for([stage])}
 
 
 def recorded():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from clipmill import Workspace
 from clipmill.engine import planner, settings_file
-from clipmill.engine.published import owners
+from clipmill.engine.registry import load_registry
 from clipmill.engine.request import Request
 from support import direct
 from support.videos import write_mp4
@@ -140,7 +140,7 @@ class Project:
 
     def assert_same_tables(self, other, names=()):
         ours, theirs = self.open(), other.open()
-        for name in names or owners():
+        for name in names or load_registry().graph.owners():
             pd.testing.assert_frame_equal(
                 _comparable(ours.table(name)), _comparable(theirs.table(name)), check_exact=True
             )

@@ -1,0 +1,51 @@
+"""Remembering which clips have failed, and publishing the `failures` table."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from clipmill.engine.graph import FAILURES
+from clipmill.engine.output import Failure, failure_table
+from clipmill.storage.atomic import read_json, write_json
+from clipmill.storage.bundles import Bundles
+from clipmill.storage.fingerprints import digest_file, digest_table
+from clipmill.storage.store import Store
+from clipmill.storage.views import Views
+
+Retry = Literal["none", "temporary", "all"]
+"""Which clips that failed before are tried again."""
+
+
+class KnownFailures(dict[str, Failure]):
+    """One stage's failures by key, so that a clip is tried again when its input changes."""
+
+    def __init__(self, store: Store, stage: str, retry: Retry) -> None:
+        self._record, self._retry = store.root / "failures" / f"{stage}.json", retry
+        super().__init__({key: Failure(*f) for key, f in (read_json(self._record) or {}).items()})
+
+    def should_try(self, key: str) -> bool:
+        if key not in self or self._retry == "all":
+            return True
+        return self._retry == "temporary" and not self[key].permanent
+
+    def attempts(self, key: str) -> int:
+        return self[key].attempts if key in self else 0
+
+    def record(self, outcomes: Mapping[str, object]) -> None:
+        changed = {k: o for k, o in outcomes.items() if k in self or isinstance(o, Failure)}
+        for key, outcome in changed.items():
+            if isinstance(outcome, Failure):
+                self[key] = outcome._replace(attempts=outcome.attempts + self.attempts(key))
+            else:
+                del self[key]
+        if changed:
+            write_json(self._record, self)
+
+
+def publish_failures(by_stage: dict[str, dict[str, Failure]], views: Views) -> None:
+    table = failure_table(by_stage)
+    bundles, key = Bundles(views.store, FAILURES), digest_table(table)
+    if not bundles.get(key):
+        with bundles.writing(key) as folder:
+            table.to_parquet(folder / "rows.parquet", index=False)
+    path = bundles.folder(key) / "rows.parquet"
+    views.publish(FAILURES, {FAILURES: {digest_file(path): path}}, [path.parent], {})

@@ -1,0 +1,28 @@
+"""All that scoring one model reads."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from clipmill.engine.output import File
+from clipmill.engine.section import Unkeyed
+from clipmill.models.catalogue import ModelSpec
+from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.features.arrays import StoredLayers
+
+HELD_OUT = ("validate", "test")
+
+type Coverage = dict[str, dict[str, dict[str, int]]]
+"""By task and split, how many clips are `listed`, and how many of those are `corrected`."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    model: list[File]  # its card and its weights
+    plugin: str | None  # a hash of the source of the plug-in that has added the model
+    spec: Unkeyed[ModelSpec]
+    clips: pd.DataFrame  # of all splits, since baselines come from the training split
+    captions: pd.DataFrame
+    features: StoredLayers  # of the held-out clips
+    coverage: Coverage
+    settings: EvaluateSettings | None  # None for a classifier, which none of them affects

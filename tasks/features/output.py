@@ -1,0 +1,16 @@
+"""The output of the features stage."""
+
+from clipmill.engine.output import ClipOutput
+from clipmill.models.catalogue import EMBEDDING
+from clipmill.tasks.features.arrays import StoredLayers
+from clipmill.tasks.features.settings import FeatureSettings
+
+
+class FeaturesOutput(ClipOutput):
+    """Each backbone is a part, with a column for each of its layers."""
+
+    settings: FeatureSettings
+
+    def stored(self, layer: str = EMBEDDING) -> StoredLayers:
+        layers = self.settings.layers()[layer]
+        return StoredLayers(layers, [self.rows(each.backbone) for each in layers])
