@@ -1,6 +1,7 @@
 """yt-dlp, set up to find a video's file and to make requests with the user's cookies and proxy."""
 
 import io
+import logging
 import re
 import threading
 from collections.abc import Generator
@@ -18,28 +19,26 @@ from yt_dlp.utils import DownloadError, update_url_query
 from clipmill.engine.errors import InputError
 from clipmill.media.errors import ClipError
 from clipmill.tasks.download import failures
-from clipmill.tasks.download.failures import RateLimit, Temporary
+from clipmill.tasks.download.failures import RateLimitError, TemporaryError
 from clipmill.tasks.download.hosts import Host
 from clipmill.tasks.download.settings import DownloadSettings
-from clipmill.tasks.download.watching import watched
+from clipmill.tasks.download.watching import interruptible
 
 _COOKIE_LINE = re.compile(
     r"^(?:[^\t\n]*\t){4}(?:\d+(?:\.\d+)?)?\t[^\t\n]*\t[^\t\n]*$", re.MULTILINE
 )
 _DROPBOX = re.compile(r"https?://(www\.)?dropbox\.com/(s|sh|scl/f[io])/")
-_REQUESTS_TO_RESOLVE = 10
-"""Resolving makes several requests, and gets as long as this many timeouts."""
+_TIMEOUTS_TO_RESOLVE = 10  # Resolving a page takes several requests, so it gets more time.
 
 
 @dataclass(frozen=True)
 class Media:
-    """Where a video's bytes are."""
+    """The address of a video's file, and how to request it."""
 
     url: str
     headers: dict[str, str] = field(default_factory=dict)
-    available_at: float = 0
-    """The Unix time before which the site refuses to serve it."""
-    is_users_link: bool = False
+    available_at: float = 0  # The site refuses to serve the file before this Unix time.
+    is_listed_link: bool = False  # True if the link is from the clip list, and not from a site.
 
 
 @lru_cache(maxsize=256)
@@ -50,25 +49,13 @@ def is_known_site(url: str) -> bool:
     return not _DROPBOX.match(url) and any(site.suitable(url) for site in sites)
 
 
-def _file_behind(url: str) -> str:
-    """Dropbox answers a share link with a preview page, unless it is asked for the file."""
-    return update_url_query(url, {"dl": "1"}) if _DROPBOX.match(url) else url
-
-
-class _Silence:
-    """yt-dlp's messages can quote the proxy and signed URLs, so none is logged."""
-
-    def debug(self, message: str) -> None: ...
-
-    warning = error = debug
-
-
 class Client(YoutubeDL):  # type: ignore[misc]
-    """The connection to one source."""
+    """The connection to one source video."""
 
     def __init__(self, url: str, settings: DownloadSettings, stop: threading.Event) -> None:
         options = {
-            "logger": _Silence(),
+            # yt-dlp's messages can quote the proxy and signed URLs, so they are all discarded.
+            "logger": logging.Logger("yt-dlp", logging.CRITICAL),
             "format": "bv*[protocol~='^https?$']",
             "format_sort": [f"res:{settings.max_height}", "vcodec:h264", "+size"],
             "allowed_extractors": ["default", "-generic"],
@@ -87,27 +74,28 @@ class Client(YoutubeDL):  # type: ignore[misc]
         self.settings = settings
         self.stop = stop
         self.host = Host(url, settings, stop)
-        self._trouble: ClipError | None = None
+        self._http_error: ClipError | None = None
 
     def locate(self) -> Media:
-        """The file behind the link: the link itself, unless it is the page of a known site."""
+        """Find the video's file. That is the link itself, unless it is a page of a known site."""
         self.host.wait_for_turn()
+        if _DROPBOX.match(self.url):  # Without dl=1, Dropbox answers with a preview page.
+            return Media(update_url_query(self.url, {"dl": "1"}), is_listed_link=True)
         if not is_known_site(self.url):
-            return Media(_file_behind(self.url), is_users_link=True)
+            return Media(self.url, is_listed_link=True)
         self.add_default_info_extractors()
-        timeout = _REQUESTS_TO_RESOLVE * self.settings.timeout_seconds
-        [media] = self.host.attempt(lambda: list(watched(self._resolve(), self.stop, timeout)))
-        return media
+        timeout = _TIMEOUTS_TO_RESOLVE * self.settings.timeout_seconds
+        return self.host.retry(lambda: next(interruptible(self._resolve(), self.stop, timeout)))
 
     def urlopen(self, req: Any) -> Any:
-        """Every request of an extractor comes through here, which shows what really failed."""
-        if self.stop.is_set() or isinstance(self._trouble, RateLimit):
+        """Send an extractor's request and record its failure, which the extractor would hide."""
+        if self.stop.is_set() or isinstance(self._http_error, RateLimitError):
             raise RequestError("not sent")
         try:
             return super().urlopen(req)
         except RequestError as error:
-            own = getattr(req, "url", req) == self.url and not self.host.is_youtube
-            self._trouble = failures.of_request(error, can_be_dead=own)
+            can_be_dead = getattr(req, "url", req) == self.url and not self.host.is_youtube
+            self._http_error = failures.from_request_error(error, can_be_dead=can_be_dead)
             raise
 
     def send(self, request: Any) -> Any:
@@ -115,21 +103,21 @@ class Client(YoutubeDL):  # type: ignore[misc]
         return super().urlopen(request)
 
     def _resolve(self) -> Generator[Media]:
-        self._trouble = None
+        self._http_error = None
         try:
             info = self.extract_info(self.url, download=False)
-        except Exception as error:  # an extractor that meets a changed site can raise anything
-            cause = (
-                error.exc_info[1] if isinstance(error, DownloadError) and error.exc_info else None
-            )
-            pause = self.settings.pause_seconds
-            raise failures.of_site(cause or error, self._trouble, pause, self._secrets()) from None
+        except Exception as error:  # An extractor can raise anything when its site has changed.
+            cause = error
+            if isinstance(error, DownloadError) and error.exc_info:
+                cause = error.exc_info[1] or error
+            pause, secrets = self.settings.pause_seconds, self._secrets()
+            raise failures.from_extractor_error(cause, self._http_error, pause, secrets) from None
         if info.get("_type", "video") != "video":
             raise ClipError("the link is a playlist or a channel; list the videos themselves")
         if info.get("is_live"):
-            raise Temporary("the video is a live stream that has not ended")
+            raise TemporaryError("the video is a live stream that has not ended")
         if urlsplit(info["url"]).scheme not in ("http", "https"):
-            raise Temporary("the site offers the video over neither http nor https")
+            raise TemporaryError("the site offers the video over neither http nor https")
         yield Media(info["url"], dict(info.get("http_headers", {})), info.get("available_at") or 0)
 
     def _secrets(self) -> list[str]:
@@ -140,7 +128,7 @@ class Client(YoutubeDL):  # type: ignore[misc]
 
 
 def _copy_of_cookies(path: Path) -> io.StringIO:
-    """yt-dlp rewrites the file that it is given, and prints any line that it cannot read."""
+    """Copy the valid lines, since yt-dlp rewrites its cookie file and prints any bad line."""
     try:
         lines = _COOKIE_LINE.findall(path.read_text("utf-8-sig", errors="replace"))
     except OSError as error:
@@ -148,7 +136,7 @@ def _copy_of_cookies(path: Path) -> io.StringIO:
     if not lines:
         raise InputError("download.cookies holds no cookies; export them in Netscape format")
     cookies = [line.split("\t") for line in lines]
-    for cookie in cookies:  # Python refuses the whole file, quoting the line, if these disagree
+    for cookie in cookies:  # Python refuses a subdomain flag that disagrees with the domain's dot.
         cookie[1] = str(cookie[0].removeprefix("#HttpOnly_").startswith(".")).upper()
     rows = ["# Netscape HTTP Cookie File", *map("\t".join, cookies), ""]
     return io.StringIO("\n".join(rows))

@@ -1,4 +1,4 @@
-"""Tell a dead link from passing trouble. Whatever is not known to be dead is temporary.
+"""Classify download errors. An error is temporary unless it shows that the link is dead.
 
 Reasons are written here rather than quoted from network errors, which can hold the proxy's
 address and password, a signed URL or a cookie.
@@ -22,23 +22,23 @@ from yt_dlp.utils import ExtractorError, GeoRestrictedError
 from clipmill.media.errors import ClipError
 
 
-class Temporary(ClipError):
-    """Another run may succeed."""
+class TemporaryError(ClipError):
+    """The download failed, but a later run may succeed."""
 
     def __init__(self, reason: str, *, attempted: bool = True) -> None:
         super().__init__(reason, permanent=False, attempted=attempted)
 
 
-class Passing(Temporary):
-    """Another try in a moment may succeed."""
+class RetryableError(TemporaryError):
+    """The request failed, but a retry within this run may succeed."""
 
 
-class Outage(Passing):
+class HostDownError(RetryableError):
     """The host as a whole does not answer."""
 
 
-class RateLimit(Passing):
-    """The host wants to be left alone, for `seconds` if it said how long."""
+class RateLimitError(RetryableError):
+    """The host asks for a pause. `seconds` is its length, if that is known."""
 
     def __init__(self, reason: str, seconds: float | None = None) -> None:
         super().__init__(reason)
@@ -50,11 +50,11 @@ TIMED_OUT = "the server timed out"
 DROPPED = "the connection dropped"
 
 _DEAD_STATUSES = {404: "not found", 410: "removed", 451: "blocked for legal reasons"}
-_RATE_LIMITS = {
+_RATE_LIMIT_MESSAGES = {
     r"not a bot|captcha": "the site asks for a bot check; wait, or set download.cookies",
     r"try again later|rate.limit": "the site's rate limit was reached; try again later",
 }
-_DEAD = {
+_DEAD_MESSAGES = {
     r"private video|video is private": "the video is private",
     r"members.only|channel's members": "the video is private to the channel's members",
     r"(has been|was) (removed|deleted|terminated)": "the video has been removed",
@@ -63,69 +63,69 @@ _DEAD = {
 }
 
 
-def of_request(error: RequestError, *, can_be_dead: bool) -> ClipError:
-    """Only the user's own link `can_be_dead`: one that a site handed out may just have expired."""
+def from_request_error(error: RequestError, *, can_be_dead: bool) -> ClipError:
+    """Only a listed link `can_be_dead`, since a link that a site returned may just have expired."""
     if isinstance(error, HTTPError):
-        return _of_status(error, can_be_dead)
+        return _from_status(error, can_be_dead)
     if isinstance(error, ProxyError):
-        return Outage("the proxy cannot be reached or refused the connection")
+        return HostDownError("the proxy cannot be reached or refused the connection")
     if isinstance(error, CertificateVerifyError):
-        return Temporary("the server's certificate cannot be verified")
+        return TemporaryError("the server's certificate cannot be verified")
     if not isinstance(error, TransportError):
-        return Temporary("the request cannot be sent; check the link and download.proxy")
+        return TemporaryError("the request cannot be sent; check the link and download.proxy")
     if "timed out" in str(error):
-        return Outage(TIMED_OUT)
+        return HostDownError(TIMED_OUT)
     if isinstance(error, IncompleteRead) or re.search("aborted|reset", str(error)):
-        return Passing(DROPPED)
-    return Outage("the server cannot be reached; check the network")
+        return RetryableError(DROPPED)
+    return HostDownError("the server cannot be reached; check the network")
 
 
-def _of_status(error: HTTPError, can_be_dead: bool) -> ClipError:
+def _from_status(error: HTTPError, can_be_dead: bool) -> ClipError:
     status = error.status
-    wait = _retry_after(error.response.headers.get("Retry-After", ""))
+    wait = _retry_after_seconds(error.response.headers.get("Retry-After", ""))
     if status == 429:
-        return RateLimit("the site's rate limit was reached (HTTP 429)", wait)
+        return RateLimitError("the site's rate limit was reached (HTTP 429)", wait)
     if status >= 500 or status == 408:
-        reason = f"the server has trouble (HTTP {status})"
+        reason = f"the server reported an error (HTTP {status})"
         if wait is not None:
-            return RateLimit(reason, wait)
-        return Outage(reason) if status in (502, 503, 504) else Passing(reason)
+            return RateLimitError(reason, wait)
+        return HostDownError(reason) if status in (502, 503, 504) else RetryableError(reason)
     if can_be_dead and status in _DEAD_STATUSES:
         return ClipError(f"the link is dead: {_DEAD_STATUSES[status]} (HTTP {status})")
-    return Temporary(f"the server refused the request (HTTP {status})")
+    return TemporaryError(f"the server refused the request (HTTP {status})")
 
 
-def _retry_after(header: str) -> float | None:
+def _retry_after_seconds(header: str) -> float | None:
     if header.strip().isdecimal():
         return min(float(header), 24 * 3600)
     date = parsedate_tz(header)
     return max(0, mktime_tz(date) - time.time()) if date else None
 
 
-def of_site(
-    error: BaseException, request: ClipError | None, pause_seconds: float, secrets: Iterable[str]
+def from_extractor_error(
+    error: BaseException, http_error: ClipError | None, pause_seconds: float, secrets: Iterable[str]
 ) -> ClipError:
-    """Explain an extractor's failure. It hides a failed `request` behind messages of its own."""
+    """Classify an extractor's error. `http_error` is the failed request behind it, if any."""
     if isinstance(error, GeoRestrictedError):
         return ClipError("the video is blocked in this country")
-    said = ""
+    message = ""
     if isinstance(error, ExtractorError) and not isinstance(error.cause, RequestError):
-        said = error.orig_msg
-    # Rate limits come first: YouTube's begins "Video unavailable", like its removals.
-    for pattern, reason in _RATE_LIMITS.items():
-        if re.search(pattern, said, re.IGNORECASE):
-            return RateLimit(reason, pause_seconds)
-    for pattern, reason in _DEAD.items():
-        if re.search(pattern, said, re.IGNORECASE):
+        message = error.orig_msg
+    # Check rate limits first, because YouTube words one as "Video unavailable", like a removal.
+    for pattern, reason in _RATE_LIMIT_MESSAGES.items():
+        if re.search(pattern, message, re.IGNORECASE):
+            return RateLimitError(reason, pause_seconds)
+    for pattern, reason in _DEAD_MESSAGES.items():
+        if re.search(pattern, message, re.IGNORECASE):
             return ClipError(reason)
-    site_refused = said and getattr(error, "expected", False)
-    if request and (isinstance(request, Passing) or not site_refused):
-        return request
-    if "--cookies" in said:
-        return Temporary("the site wants a signed-in user; set download.cookies")
-    if "Requested format is not available" in said:
-        return Temporary("the site offers the video only as a segmented stream, or not at all")
+    site_refused = message and getattr(error, "expected", False)
+    if http_error and (isinstance(http_error, RetryableError) or not site_refused):
+        return http_error
+    if "--cookies" in message:
+        return TemporaryError("the site wants a signed-in user; set download.cookies")
+    if "Requested format is not available" in message:
+        return TemporaryError("the site offers the video only as a segmented stream, or not at all")
     for secret in secrets:
-        said = said.replace(secret, "...")
-    said = re.sub(r"\w+://\S+", "...", said)[:200]
-    return Temporary(f"the site gave no video: {said or type(error).__name__}")
+        message = message.replace(secret, "...")
+    message = re.sub(r"\w+://\S+", "...", message)[:200]
+    return TemporaryError(f"the site gave no video: {message or type(error).__name__}")

@@ -18,7 +18,7 @@ from clipmill.media.errors import ClipError
 from clipmill.media.timeline import scan
 from clipmill.media.video import Video
 from clipmill.tasks.download.client import Client
-from clipmill.tasks.download.failures import Passing, Temporary
+from clipmill.tasks.download.failures import RetryableError, TemporaryError
 from clipmill.tasks.download.remote import RemoteFile
 from clipmill.tasks.download.settings import DownloadSettings
 
@@ -27,7 +27,7 @@ _TEXT = re.compile(rb"(?!YUV4MPEG)[^\x00-\x08\x0e-\x1f]+")
 
 
 class Window(NamedTuple):
-    """Seconds in the source. None is its beginning or its end."""
+    """A span of the source video in seconds. None stands for its beginning or its end."""
 
     start: float | None
     end: float | None
@@ -61,9 +61,9 @@ def fetch(
             client.host.sleep(media.available_at - time.time())
             cache = stack.enter_context(tempfile.TemporaryFile(dir=folder))
             remote = RemoteFile(client, media, cache)
-            _refuse_page(remote)
+            _refuse_text(remote)
             for window in windows:
-                client.host.sleep(0)
+                client.host.sleep(0)  # Raises if the run was stopped.
                 yield _fetch_window(remote, window, folder / uuid.uuid4().hex)
                 done += 1
         except ClipError as error:
@@ -80,31 +80,31 @@ def _check_link(url: str) -> None:
         raise ClipError("the link is not an http or https URL")
 
 
-def _refuse_page(remote: RemoteFile) -> None:
-    """These are temporary, since sign-in pages, notices and errors often come with status 200."""
+def _refuse_text(remote: RemoteFile) -> None:
+    """Refuse a web page or text, as a temporary error: servers often send these with status 200."""
     head = remote.read(diagnosis.HEAD_BYTES) or b""
     known = diagnosis.known_non_video(head)
     if known == diagnosis.WEB_PAGE:
-        raise Temporary("the link gives a web page, not a video")
+        raise TemporaryError("the link gives a web page, not a video")
     if known is None and _TEXT.fullmatch(head):
-        raise Temporary("the link gives text, such as an error in JSON or XML, not a video")
+        raise TemporaryError("the link gives text, such as an error in JSON or XML, not a video")
 
 
 def _fetch_window(remote: RemoteFile, window: Window, path: Path) -> Fetched | ClipError:
-    """Trouble that has outlasted its retries is raised, since the next window would meet it too."""
+    """Return the file or its error. Raise a network error, which later windows would meet too."""
     try:
-        with remote.for_one_clip(), diagnosis.explained():
-            suffix, saved = _save(remote, window, path)
-        return Fetched(path.rename(path.with_suffix(suffix)), *saved)
+        with remote.reading_clip(), diagnosis.explained():
+            suffix, saved_window = _save(remote, window, path)
+        return Fetched(path.rename(path.with_suffix(suffix)), *saved_window)
     except BaseException as error:
         path.unlink(missing_ok=True)
-        if isinstance(error, Passing) or not isinstance(error, ClipError):
+        if isinstance(error, RetryableError) or not isinstance(error, ClipError):
             raise
-        return error if remote.size_is_stated else Temporary(error.reason)
+        return error if remote.size_is_known else TemporaryError(error.reason)
 
 
 def _save(remote: RemoteFile, window: Window, path: Path) -> tuple[str, Window]:
-    """Write a cut, or else the whole file. Returns its suffix and the window in it."""
+    """Write a cut, or else the whole file. Return its suffix and the window within it."""
     file = cast(BinaryIO, remote)
     whole = not window.start and window.end is None
     if whole:

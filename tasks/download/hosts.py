@@ -1,24 +1,27 @@
-"""Politeness to each host, shared by every thread: pacing, retries and pauses."""
+"""Rate limiting, retries and pauses for each host. All threads share a host's state."""
 
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 from urllib.parse import urlsplit
 
-from clipmill.tasks.download.failures import STOPPED, Outage, Passing, RateLimit, Temporary
+from clipmill.tasks.download.failures import (
+    STOPPED,
+    HostDownError,
+    RateLimitError,
+    RetryableError,
+    TemporaryError,
+)
 from clipmill.tasks.download.settings import DownloadSettings
 
-OUTAGES_BEFORE_PAUSE = 20
-"""After this many sources in a row find a host down, the rest need not wait to find the same."""
-
+OUTAGES_BEFORE_PAUSE = 20  # A host is paused once this many videos in a row have found it down.
 _YOUTUBE = ("youtube.com", "youtu.be", "youtube-nocookie.com")
 
 
 @dataclass
-class _State:
+class _HostState:
     next_start: float = 0
     paused_until: float = 0
     pause_reason: str = ""
@@ -26,7 +29,7 @@ class _State:
 
 
 _lock = threading.Lock()
-_states: defaultdict[str, _State] = defaultdict(_State)
+_states: defaultdict[str, _HostState] = defaultdict(_HostState)
 
 
 def forget_hosts() -> None:
@@ -44,69 +47,71 @@ class Host:
         self._settings = settings
         self._stop = stop
         self._has_failed = False
+        name = "youtube" if self.is_youtube else f"{parts.hostname}:{parts.port}"
         with _lock:
-            self._state = _states[
-                "youtube" if self.is_youtube else f"{parts.hostname}:{parts.port}"
-            ]
+            self._state = _states[name]
 
     def sleep(self, seconds: float) -> None:
+        """Wait, and raise as soon as the run is stopped. `sleep(0)` only checks for a stop."""
         if self._stop.wait(max(0, seconds)):
-            raise Temporary(STOPPED)
+            raise TemporaryError(STOPPED)
 
     def wait_for_turn(self) -> None:
         """Wait until one more video may be started."""
         settings, state = self._settings, self._state
         gap = settings.youtube_interval_seconds if self.is_youtube else settings.interval_seconds
         while True:
-            self._sit_out_pause()
+            self._wait_while_paused()
             with _lock:
                 wait = state.next_start - time.monotonic()
                 if wait <= 0:
                     state.next_start = time.monotonic() + gap
                     return
-            self.sleep(min(wait, 1))  # a pause may begin meanwhile
+            self.sleep(min(wait, 1))  # Wake up often, since a pause may begin meanwhile.
 
-    def attempt[T](self, action: Callable[[], T]) -> T:
-        """Call `action`, and again after a growing wait while its trouble may pass."""
-        tries = count()
+    def retry[T](self, action: Callable[[], T]) -> T:
+        """Call `action`, and retry it with exponential back-off if it raises a RetryableError."""
+        retries = 0
         while True:
-            self._sit_out_pause()
+            self._wait_while_paused()
             try:
                 result = action()
-            except Passing as trouble:
+            except RetryableError as error:
                 self._has_failed = True
-                self._back_off(trouble, next(tries))
+                self._back_off(error, retries)
+                retries += 1
             else:
                 with _lock:
                     self._state.outages = 0
                 return result
 
-    def _back_off(self, trouble: Passing, retries: int) -> None:
+    def _back_off(self, error: RetryableError, retries: int) -> None:
+        """Wait before the next retry or pause the host. Raise `error` if no retry is left."""
         settings = self._settings
-        last = retries >= settings.retries
+        is_last = retries >= settings.retries
         wait = settings.backoff_seconds * 2**retries
-        if isinstance(trouble, RateLimit):
-            unstated = settings.pause_seconds if last else wait
-            self._pause(unstated if trouble.seconds is None else trouble.seconds, trouble.reason)
-        elif not last:
+        if isinstance(error, RateLimitError):
+            default = settings.pause_seconds if is_last else wait
+            self._pause(default if error.seconds is None else error.seconds, error.reason)
+        elif not is_last:
             self.sleep(wait)
-        elif isinstance(trouble, Outage):
+        elif isinstance(error, HostDownError):
             with _lock:
                 self._state.outages += 1
             if self._state.outages >= OUTAGES_BEFORE_PAUSE:
-                self._pause(settings.pause_seconds, trouble.reason)
-        if last:
-            raise trouble
+                self._pause(settings.pause_seconds, error.reason)
+        if is_last:
+            raise error
 
     def _pause(self, seconds: float, reason: str) -> None:
         with _lock:
             self._state.paused_until = max(self._state.paused_until, time.monotonic() + seconds)
             self._state.pause_reason = reason
 
-    def _sit_out_pause(self) -> None:
+    def _wait_while_paused(self) -> None:
         self.sleep(0)
         while (left := self._state.paused_until - time.monotonic()) > 0:
             if left > self._settings.max_wait_seconds:
                 reason = f"the host is paused: {self._state.pause_reason}"
-                raise Temporary(reason, attempted=self._has_failed)
+                raise TemporaryError(reason, attempted=self._has_failed)
             self.sleep(left)

@@ -1,4 +1,4 @@
-"""Downloads in the store, found by what they were fetched for."""
+"""Put downloads in the store, each with a receipt keyed by its link and window."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from clipmill.tasks.download.fetch import Fetched
 
 
 def receipt_key(url: str, start: float | None, end: float | None, max_height: int) -> str:
-    """A direct link has only one size, so its download serves any `max_height`."""
+    """Return the key. It ignores `max_height` for a direct link, which has only one size."""
     return digest(url, start, end, max_height if is_known_site(url) else None)
 
 

@@ -1,4 +1,4 @@
-"""Finding what the test split shares with the clips that models learn from."""
+"""Warn when test clips come from the same source videos as training or validation clips."""
 
 from clipmill.engine.run import Run
 

@@ -1,4 +1,4 @@
-"""A clip's whole link. No checkpoint holds its secrets, so it is read from the user's list."""
+"""Read a clip's signed link from the user's list, since no checkpoint stores its secrets."""
 
 import threading
 from contextlib import suppress
@@ -10,18 +10,18 @@ from clipmill.storage.fingerprints import signature
 from clipmill.tasks.ingest.lists import read_list
 from clipmill.tasks.ingest.settings import DataSettings
 
-_reading = threading.Lock()
+_lock = threading.Lock()
 
 
 def signed_link(settings: DataSettings, clip_id: str, url: str) -> str | None:
     """Return the link as it is signed now, or None if the lists no longer have it."""
     for path in filter(Path.is_file, settings.clips):
-        with _reading, suppress(InputError, OSError):  # it may be half written just now
+        with _lock, suppress(InputError, OSError):  # The list may be half written.
             if link := _links(path, signature(path)).get((clip_id, url)):
                 return link
     return None
 
 
 @lru_cache(maxsize=16)
-def _links(path: Path, _version: str) -> dict[tuple[str, str | None], str | None]:
+def _links(path: Path, _file_signature: str) -> dict[tuple[str, str | None], str | None]:
     return {(clip.clip_id, clip.url): clip.link for clip in read_list(path, []).clips}
