@@ -1,5 +1,6 @@
-"""Captions that suit other clips better than their own."""
+"""Find captions that match other clips better than their own."""
 
+import math
 from collections.abc import Iterator
 from heapq import nlargest
 
@@ -11,10 +12,10 @@ from sklearn.linear_model import Ridge
 from clipmill.tasks.audit.findings import Finding
 from clipmill.tasks.audit.vectors import Vectors, out_of_fold, unit
 
-MIN_CLIPS, RIVALS, CHUNK = 20, 500, 8192
-PICTURE_CAPTIONS = 4  # what a clip looks like counts as much as this many of its other captions
-WORSE_THAN, MARGIN = 0.25, 0.3  # a misfit suits this share of clips better, and some by so much
-MOST = 0.1  # of the clips. Among few, pictures foretell captions so poorly that many look wrong
+MIN_CLIPS, COMPARED_CLIPS, CHUNK_CAPTIONS = 20, 500, 8192
+PICTURE_WEIGHT = 4  # A clip's pictures count as much as this many of its captions.
+MIN_SHARE, MIN_MARGIN = 0.25, 0.3  # This share of clips must match better, some by this margin.
+MAX_REPORTED_SHARE = 0.1  # In a small dataset, predictions are so poor that many clips look wrong.
 
 
 def misfits(
@@ -24,46 +25,47 @@ def misfits(
     sums: Vectors,
     pictures: Vectors,
 ) -> Iterator[Finding]:
-    """`owners` is each caption's row of `pictures` and of `sums`, which adds up clips' `texts`."""
+    """Yield the clips whose captions all look wrong, and then single wrong captions.
+
+    `texts` has a vector for each caption. `pictures` and `sums` have one for each clip: its
+    features, and the sum of its caption vectors. `owners` is the row of each caption's clip.
+    """
     if len(pictures) < MIN_CLIPS:
         return
     topics = unit(sums)
-    usual = topics.mean(0)
+    mean = topics.mean(0)
 
-    def predict(known: NDArray[np.bool_], others: Vectors) -> Vectors:
-        return np.reshape(
-            Ridge().fit(pictures[known], topics[known]).predict(others), (-1, len(usual))
-        )
+    def predict(train: NDArray[np.bool_], held_out: Vectors) -> Vectors:
+        model = Ridge().fit(pictures[train], topics[train])
+        return np.reshape(model.predict(held_out), (-1, len(mean)))
 
-    expected = unit(out_of_fold(pictures, predict))
+    predicted = unit(out_of_fold(pictures, predict))
     clip_ids, counts = captions["clip_id"].groupby(owners).first().to_numpy(), np.bincount(owners)
-    seen = unit(expected - usual)
+    centred = unit(predicted - mean)
     found = []
-    for clip, share, margin in _worse_than_rivals(unit(topics - usual), seen, seen):
+    for clip, share, margin in _mismatches(unit(topics - mean), centred, centred):
         if counts[clip] > 1:
             reason = f"its captions suit {share:.0%} of the other clips better"
             found.append(Finding("captions", clip_ids[clip], share * margin, reason))
-    yield from nlargest(int(MOST * len(seen)), found, key=lambda finding: finding.score)
+    yield from nlargest(int(MAX_REPORTED_SHARE * len(sums)), found, key=lambda f: f.score)
 
-    profiles = sums + PICTURE_CAPTIONS * expected
+    profiles = sums + PICTURE_WEIGHT * predicted
     own = unit(profiles[owners] - texts)
     ids, raw = captions["caption_id"].to_numpy(), captions["raw"].to_numpy()
-    for row, share, margin in _worse_than_rivals(texts, own, unit(profiles)):
+    for row, share, margin in _mismatches(texts, own, unit(profiles)):
         reason = f'"{raw[row]}" suits {share:.0%} of the other clips better'
         fix = ("caption-id", str(ids[row]), "") if counts[owners[row]] > 1 else ()
         yield Finding("caption", clip_ids[owners[row]], share * margin, reason, *fix)
 
 
-def _worse_than_rivals(
-    texts: Vectors, own: Vectors, clips: Vectors
-) -> Iterator[tuple[int, float, float]]:
-    """Yield each misfit's row, the share of clips that suit it better, and the best ones' lead."""
-    rivals = clips[:: -(-len(clips) // RIVALS)]
-    for first in range(0, len(texts), CHUNK):
-        chunk = slice(first, first + CHUNK)
-        leads = texts[chunk] @ rivals.T - (texts[chunk] * own[chunk]).sum(1, keepdims=True)
-        shares = (leads > 0).mean(1)
-        for row in np.flatnonzero(shares >= WORSE_THAN):
-            # The very best rival may be the clip itself, which knows this caption.
-            if (margin := float(np.sort(leads[row])[-2])) >= MARGIN:
+def _mismatches(texts: Vectors, own: Vectors, clips: Vectors) -> Iterator[tuple[int, float, float]]:
+    """Yield (row, share of `clips`, margin) for each text that others match better than `own`."""
+    sample = clips[:: math.ceil(len(clips) / COMPARED_CLIPS)]
+    for first in range(0, len(texts), CHUNK_CAPTIONS):
+        chunk = slice(first, first + CHUNK_CAPTIONS)
+        margins = texts[chunk] @ sample.T - (texts[chunk] * own[chunk]).sum(1, keepdims=True)
+        shares = (margins > 0).mean(1)
+        for row in np.flatnonzero(shares >= MIN_SHARE):
+            # Take the second best match, since the best may be the caption's own clip.
+            if (margin := float(np.sort(margins[row])[-2])) >= MIN_MARGIN:
                 yield first + int(row), float(shares[row]), margin

@@ -21,12 +21,12 @@ SCOPE = "Labels and captions of test clips are not judged, since that would flat
 class Finding(NamedTuple):
     kind: str
     clip_id: str
-    score: float  # within a kind, the higher is the more worth a look
+    score: float  # Findings of one kind are ranked by this, the highest first.
     reason: str
-    action: str | None = None  # with `target` and `value`, a correction, where one is likely right
+    action: str | None = None  # `action`, `target` and `value` are the suggested correction.
     target: str | None = None
     value: str | None = None
-    other: str | None = None  # the clip that it duplicates
+    other: str | None = None  # The clip that this one duplicates.
 
 
 def as_table(findings: Iterable[Finding], splits: pd.Series) -> pd.DataFrame:
@@ -38,8 +38,8 @@ def as_table(findings: Iterable[Finding], splits: pd.Series) -> pd.DataFrame:
 
 
 def suggestions(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows for a corrections file, with no other change to a clip that is dropped."""
+    """Return the rows for a corrections file. A clip that is dropped gets no other row."""
     is_drop = table["action"] == "drop"
-    moot = table["clip_id"].isin(table["clip_id"][is_drop]) & ~is_drop
-    rows = table[table["action"].notna() & ~moot].drop_duplicates(["action", "target"])
+    redundant = table["clip_id"].isin(table["clip_id"][is_drop]) & ~is_drop
+    rows = table[table["action"].notna() & ~redundant].drop_duplicates(["action", "target"])
     return rows[["action", "target", "value", "reason"]].fillna("").map(guarded)

@@ -1,4 +1,4 @@
-"""Labels that a model which has not seen them disbelieves."""
+"""Find likely wrong labels by comparing them with a cross-validated classifier's predictions."""
 
 import warnings
 from collections.abc import Collection, Iterator
@@ -13,50 +13,51 @@ from clipmill.tasks.audit.findings import Finding
 from clipmill.tasks.audit.vectors import Vectors, out_of_fold
 
 MIN_CLIPS = 10
-FREEDOM, FEW_CLIPS = 2.0, 1000  # scikit-learn's C, which fewer clips than these need more of
-LIKELY, UNLIKELY = 0.5, 0.1  # another label is suggested when it and the given one are so probable
+INVERSE_REGULARISATION = 2.0  # This is scikit-learn's C. It is raised for a small dataset.
+SMALL_DATASET_CLIPS = 1000
+MIN_SUGGESTED_PROBABILITY, MAX_GIVEN_PROBABILITY = 0.5, 0.1  # A fix is suggested if both hold.
 
 
 def wrong_labels(
     clips: pd.DataFrame, inputs: Vectors, listed: pd.DataFrame, settled: Collection[str]
 ) -> Iterator[Finding]:
-    """Weigh the labels of `clips`, which are among the `listed` ones and have a row of `inputs`.
+    """Check the labels of `clips`, each of which has a row of `inputs`.
 
-    Labels that the user has corrected are `settled`.
+    `listed` also has the clips with no features. The user has corrected the `settled` clips.
     """
     given, names = pd.factorize(clips["label"], sort=True)
     if len(names) < 2 or len(given) < MIN_CLIPS:
         return
-    freedom = FREEDOM * max(FEW_CLIPS / len(given), 1) ** 0.5
+    c = INVERSE_REGULARISATION * max(SMALL_DATASET_CLIPS / len(given), 1) ** 0.5
 
-    def predict(known: NDArray[np.bool_], others: Vectors) -> NDArray[np.float64]:
-        chances, classes = np.zeros((len(others), len(names))), np.unique(given[known])
+    def predict(train: NDArray[np.bool_], held_out: Vectors) -> NDArray[np.float64]:
+        probabilities, classes = np.zeros((len(held_out), len(names))), np.unique(given[train])
         if len(classes) == 1:
-            chances[:, classes] = 1
-            return chances
-        with warnings.catch_warnings(action="ignore"):  # of many rare classes, or a slow last step
-            model = LogisticRegression(C=freedom, tol=1e-3).fit(inputs[known], given[known])
-        chances[:, classes] = model.predict_proba(others)
-        return chances
+            probabilities[:, classes] = 1
+            return probabilities
+        with warnings.catch_warnings(action="ignore"):  # It warns of rare classes and convergence.
+            model = LogisticRegression(C=c, tol=1e-3).fit(inputs[train], given[train])
+        probabilities[:, classes] = model.predict_proba(held_out)
+        return probabilities
 
-    chances = out_of_fold(inputs, predict) * _odds_by_source(clips, listed, names)
-    chances /= chances.sum(1, keepdims=True)
-    for clip_id, own, row in zip(clips.index, given.tolist(), chances, strict=True):
+    probabilities = out_of_fold(inputs, predict) * _source_prior(clips, listed, names)
+    probabilities /= probabilities.sum(1, keepdims=True)
+    for clip_id, own, row in zip(clips.index, given.tolist(), probabilities, strict=True):
         if (best := int(row.argmax())) != own and clip_id not in settled:
             reason = f"labelled {names[own]} ({row[own]:.0%}), but seems to be {names[best]}"
-            sure = row[best] >= LIKELY and row[own] <= UNLIKELY
+            sure = row[best] >= MIN_SUGGESTED_PROBABILITY and row[own] <= MAX_GIVEN_PROBABILITY
             fix = ("label", clip_id, str(names[best])) if sure else ()
             score = float(1 - row[own] / row[best])
             yield Finding("label", clip_id, score, f"{reason} ({row[best]:.0%})", *fix)
 
 
-def _odds_by_source(clips: pd.DataFrame, listed: pd.DataFrame, names: pd.Index) -> NDArray[Any]:
-    """Favour the labels of a source's other clips, as far as such clips agree in this dataset."""
+def _source_prior(clips: pd.DataFrame, listed: pd.DataFrame, names: pd.Index) -> NDArray[Any]:
+    """Weight each class by the source's other labels, as far as clips of a source tend to agree."""
     counts = listed.groupby(["source", "label"]).size().unstack(fill_value=0)
-    own = clips["label"].to_numpy()[:, None] == names.to_numpy()
-    others = counts.loc[clips["source"], names].to_numpy() - own
+    one_hot = clips["label"].to_numpy()[:, None] == names.to_numpy()
+    others = counts.loc[clips["source"], names].to_numpy() - one_hot
     shares = others / others.sum(1, keepdims=True).clip(min=1)
-    by_chance = np.square(own.mean(0)).sum()
-    agreeing = (shares[own].sum() + MIN_CLIPS * by_chance) / (shares.sum() + MIN_CLIPS)
-    odds = agreeing / (1 - agreeing) * (1 - by_chance) / by_chance
+    by_chance = np.square(one_hot.mean(0)).sum()
+    agreement = (shares[one_hot].sum() + MIN_CLIPS * by_chance) / (shares.sum() + MIN_CLIPS)
+    odds = agreement / (1 - agreement) * (1 - by_chance) / by_chance
     return np.asarray(max(odds, 1) ** shares)

@@ -1,4 +1,4 @@
-"""Nearest rows by cosine, in bounded memory. All vectors have unit length."""
+"""Exact nearest-neighbour search by cosine, in bounded memory. All vectors have unit length."""
 
 from collections.abc import Iterator
 
@@ -8,38 +8,36 @@ from numpy.typing import NDArray
 from clipmill.engine import progress
 from clipmill.tasks.audit.vectors import Vectors
 
-CHUNK_CELLS = 2**22
+COSINES_PER_CHUNK = 2**22
 
 
-def nearest_earlier(vectors: Vectors, least: float) -> Iterator[tuple[int, int, float]]:
-    """Yield each row with the nearest one before it and their cosine, if that is `least`."""
-    for first, cosines in _triangle(vectors):
-        nearest = cosines.argmax(1)
-        best = cosines[np.arange(len(cosines)), nearest]
-        for row in np.flatnonzero(best >= least):
-            yield first + int(row), int(nearest[row]), float(best[row])
+def nearest_earlier(vectors: Vectors, threshold: float) -> Iterator[tuple[int, int, float]]:
+    """Yield (row, nearest earlier row, cosine) wherever that cosine is at least `threshold`."""
+    for first, cosines in _lower_triangle(vectors):
+        for row in np.flatnonzero(cosines.max(1) >= threshold):
+            yield first + int(row), int(cosines[row].argmax()), float(cosines[row].max())
 
 
-def nearest(vectors: Vectors, most: int, least: float) -> dict[int, NDArray[np.intp]]:
-    """Return the `most` nearest rows of each row that has any with a cosine of `least`."""
-    # In a varied dataset few rows have any, and finding those takes half the work and no sorting.
+def nearest(vectors: Vectors, count: int, threshold: float) -> dict[int, NDArray[np.intp]]:
+    """Map rows to their `count` nearest rows, leaving out any cosine below `threshold`."""
+    # In a varied dataset few rows have neighbours, so a cheaper first pass finds those rows.
     best = np.zeros(len(vectors), np.float32)
-    for first, cosines in _triangle(vectors):
+    for first, cosines in _lower_triangle(vectors):
         end = first + len(cosines)
         best[first:end] = cosines.max(1)
         np.maximum(best[:end], cosines.max(0), out=best[:end])
-    rows = np.flatnonzero(best >= least)
-    vectors, most, found = vectors[rows], min(most, len(rows)), {}
+    rows = np.flatnonzero(best >= threshold)
+    vectors, count, found = vectors[rows], min(count, len(rows)), {}
     for first, end in _chunks(len(rows)):
         cosines = vectors[first:end] @ vectors.T
         np.fill_diagonal(cosines[:, first:], -1)
-        for row, own in zip(rows[first:end].tolist(), cosines, strict=True):
-            top = np.argpartition(own, -most)[-most:]
-            found[row] = rows[top[own[top] >= least]]
+        for row, row_cosines in zip(rows[first:end].tolist(), cosines, strict=True):
+            top = np.argpartition(row_cosines, -count)[-count:]
+            found[row] = rows[top[row_cosines[top] >= threshold]]
     return found
 
 
-def _triangle(vectors: Vectors) -> Iterator[tuple[int, Vectors]]:
+def _lower_triangle(vectors: Vectors) -> Iterator[tuple[int, Vectors]]:
     """Yield the first row of each chunk, and the cosines of its rows with all earlier ones."""
     for first, end in _chunks(len(vectors)):
         cosines = vectors[first:end] @ vectors[:end].T
@@ -48,7 +46,7 @@ def _triangle(vectors: Vectors) -> Iterator[tuple[int, Vectors]]:
 
 
 def _chunks(rows: int) -> Iterator[tuple[int, int]]:
-    step = max(CHUNK_CELLS // max(rows, 1), 128)
+    step = max(COSINES_PER_CHUNK // max(rows, 1), 128)
     for first in range(0, rows, step):
         progress.check_stop()
         yield first, min(first + step, rows)

@@ -15,9 +15,9 @@ HOSTILE = "=1+1<script>"
 
 
 @pytest.fixture(scope="module")
-def spoilt(tmp_path_factory):
+def faulty(tmp_path_factory):
     """Forty clips with one fault of each kind, and the same faults in the test split."""
-    project = Project.create(tmp_path_factory.mktemp("spoilt"))
+    project = Project.create(tmp_path_factory.mktemp("faulty"))
     for number in range(10, 40):
         project.add_clip(f"c{number}", number, list(FRUIT)[number % 2])
     clips = project.read("clips")
@@ -47,12 +47,12 @@ def spoilt(tmp_path_factory):
 
 
 @pytest.fixture
-def copy(spoilt, tmp_path):
-    return spoilt.copy(tmp_path / "copy")
+def copy(faulty, tmp_path):
+    return faulty.copy(tmp_path / "copy")
 
 
-def test_each_fault_is_found_and_no_model_judges_the_test_split(spoilt):
-    found = spoilt.open().table("audit")
+def test_each_fault_is_found_and_no_model_judges_the_test_split(faulty):
+    found = faulty.open().table("audit")
     assert found.groupby("kind")["clip_id"].agg(list).to_dict() == {
         "duplicate": ["c2"],
         "black": [HOSTILE],
@@ -63,13 +63,13 @@ def test_each_fault_is_found_and_no_model_judges_the_test_split(spoilt):
     assert found["other"].dropna().tolist() == ["copy"]
 
 
-def test_the_pages_show_thumbnails_and_keep_text_as_text(spoilt):
+def test_the_pages_show_thumbnails_and_keep_text_as_text(faulty):
     for page in "audit.html", "report.html":
-        html = (spoilt.workspace / page).read_text()
+        html = (faulty.workspace / page).read_text()
         assert 'alt="Frames of c11" src="data:image/jpeg' in html
         assert "=1+1&lt;script&gt;" in html
         assert "<script>" not in html
-    assert f"drop,'{HOSTILE}," in (spoilt.workspace / "suggestions.csv").read_text()
+    assert f"drop,'{HOSTILE}," in (faulty.workspace / "suggestions.csv").read_text()
 
 
 def test_nothing_changes_until_the_suggestions_become_corrections(copy):

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter, shift
 from clipmill.media.sampling import sample
 from clipmill.media.thumbnails import shrink
 from clipmill.tasks.audit.copies import find_copies
-from clipmill.tasks.audit.sketch import SIDE, Sketch, fine_motion
+from clipmill.tasks.audit.sketch import SIDE, Sketch, whitened_motion_cosine
 from clipmill.tasks.audit.vectors import unit
 from support.project import Project, tiny_backbone
 from support.servers import serve
@@ -134,7 +134,7 @@ def test_the_same_shape_in_another_colour_is_no_copy(tmp_path, width):
 
 def test_a_clip_with_a_single_change_has_its_own_fine_motion():
     cut = Sketch(shrink(np.array([photograph(seed) for seed in (0, 0, 1, 1)]), SIDE))
-    assert fine_motion(cut, cut) == pytest.approx(1, abs=1e-3)
+    assert whitened_motion_cosine(cut, cut) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_smaller_copy_of_a_photograph_is_found(tmp_path):
