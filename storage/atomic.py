@@ -1,4 +1,4 @@
-"""Writes that a crash leaves either whole or absent."""
+"""Atomic writes: after a crash, a file is either complete or absent."""
 
 import json
 import os
@@ -56,7 +56,7 @@ def write_json(target: Path, value: object) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """Return a record, or None where it is absent or damaged: either way it must be redone."""
+    """Return the file's value, or None if it is absent or damaged and must be written again."""
     try:
         return json.loads(path.read_bytes())
     except FileNotFoundError, NotADirectoryError, ValueError:
@@ -64,7 +64,7 @@ def read_json(path: Path) -> Any:
 
 
 def link(source: Path, target: Path) -> None:
-    """Give a file a second name, copying only on a file system without hard links."""
+    """Make a hard link, or a copy on a file system that has no hard links."""
     with replacing(target) as temporary:
         try:
             temporary.hardlink_to(source)

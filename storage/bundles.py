@@ -1,4 +1,4 @@
-"""Checkpoints of whole jobs: a folder of files under the job's key, with their checksums."""
+"""A bundle is one job's checkpoint: a folder of files with a manifest of their checksums."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ MANIFEST = "manifest.json"
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
-    digests: dict[str, str]  # by file name
+    digests: dict[str, str]  # Each file's checksum, by its name.
     size: int
 
 
@@ -29,7 +29,7 @@ def read_bundle(folder: Path) -> Bundle | None:
 
 
 def seal(folder: Path) -> None:
-    """Make a folder of finished files a bundle."""
+    """Flush a folder's files to disk and write their manifest, which makes it a bundle."""
     files = sorted(folder.iterdir())
     for path in files:
         sync(path)
@@ -38,7 +38,7 @@ def seal(folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Bundles:
-    """All the jobs that one stage has ever finished."""
+    """The bundles of every job that one stage has finished, each under the job's key."""
 
     store: Store
     stage: str

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from clipmill.storage.atomic import read_json, write_json
 if TYPE_CHECKING:
     import pandas as pd
 
-LENGTH = 32  # hexadecimal digits of SHA-256 that are kept
+LENGTH = 32  # A digest is this many hexadecimal digits of a SHA-256 hash.
 
 
 def digest_bytes(data: bytes | memoryview) -> str:
@@ -25,7 +24,7 @@ def digest(*values: object) -> str:
 
 
 def digest_table(table: pd.DataFrame) -> str:
-    """Hash a table's values in order, however they are stored."""
+    """Hash a table's values in row order, however they are stored."""
     from pandas.util import hash_pandas_object
 
     return digest_bytes(hash_pandas_object(table, index=False).to_numpy().tobytes())
@@ -41,7 +40,7 @@ def digest_file(path: Path) -> str:
 
 
 def signature(path: Path) -> str:
-    """Return what changes whenever a file is written, even by a copy that keeps its date."""
+    """Return a text that changes whenever the file is written, even if its mtime is preserved."""
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
@@ -49,16 +48,16 @@ def signature(path: Path) -> str:
 class FileHashes:
     """Digests of the user's files, which are read again only when their signature changes."""
 
-    def __init__(self, record: Path) -> None:
-        self._record = record
-        self._known: dict[str, list[str]] = read_json(record) or {}
+    def __init__(self, cache_file: Path) -> None:
+        self._cache_file = cache_file
+        self._known: dict[str, list[str]] = read_json(cache_file) or {}  # path: [signature, digest]
         self._changed = False
 
     def of(self, path: Path) -> str:
         current = signature(path)
-        known = self._known.get(os.fspath(path))
+        known = self._known.get(str(path))
         if known is None or known[0] != current:
-            known = self._known[os.fspath(path)] = [current, digest_file(path)]
+            known = self._known[str(path)] = [current, digest_file(path)]
             self._changed = True
         return known[1]
 
@@ -75,9 +74,9 @@ class FileHashes:
         return found
 
     def signature_when_hashed(self, path: Path) -> str:
-        return self._known[os.fspath(path)][0]
+        return self._known[str(path)][0]
 
     def save(self) -> None:
         if self._changed:
-            write_json(self._record, self._known)
+            write_json(self._cache_file, self._known)
             self._changed = False

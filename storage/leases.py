@@ -1,7 +1,7 @@
-"""Readers' claims on a version of a table, which `gc` respects.
+"""A lease stops `gc` from deleting a version of a table while it is being read.
 
-A claim is a shared lock on the table's folder in the store. It writes nothing, so it works in a
-workspace that the reader cannot write to, and the system ends it when the reader dies.
+It is a shared lock on the table's folder in the store. It writes nothing, so it works in a
+read-only workspace, and the operating system releases it when the reader dies.
 """
 
 import fcntl
@@ -13,17 +13,17 @@ from typing import Any
 
 
 class Lease:
-    """Holds its claim for as long as the object lives."""
+    """Holds the lock for as long as the object lives."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         descriptor = os.open(folder, os.O_RDONLY)
         weakref.finalize(self, os.close, descriptor)
-        with suppress(OSError):  # a file system without locks can still be read
+        with suppress(OSError):  # A file system without locks can still be read.
             fcntl.flock(descriptor, fcntl.LOCK_SH)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy in another process, such as a DataLoader's worker, makes its own claim."""
+        """A copy in another process, such as a DataLoader's worker, takes its own lock."""
         return Lease, (self._folder,)
 
 

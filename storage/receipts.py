@@ -1,6 +1,6 @@
-"""What each downloaded file is: a record of its own, written the moment that the file is stored.
+"""A receipt records which link and window a downloaded file holds.
 
-A shard closes only now and then, and can be lost. With these, no link is fetched again for that.
+It is written as soon as the file is stored, so losing an unfinished shard repeats no download.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from clipmill.storage.store import Store
 
 @dataclass(frozen=True)
 class Receipts:
-    """A receipt's `file` names a download, and its `size` says how long that is."""
+    """A store's receipts. Each has its download's name in `file`, and its bytes in `size`."""
 
     store: Store
 
@@ -25,10 +25,10 @@ class Receipts:
         write_json(self.folder / f"{key}.json", receipt)
 
     def find(self, key: str) -> dict[str, Any] | None:
-        """Return a receipt whose file is still there."""
+        """Return the receipt, or None if it is absent or its file is missing or cut short."""
         receipt: dict[str, Any] | None = read_json(self.folder / f"{key}.json")
-        whole = receipt and has_size(self.store.downloads / receipt["file"], receipt["size"])
-        return receipt if whole else None
+        intact = receipt and has_size(self.store.downloads / receipt["file"], receipt["size"])
+        return receipt if intact else None
 
     def of(self, files: set[Path]) -> list[Path]:
         """Return the paths of these downloads' receipts."""

@@ -11,43 +11,45 @@ from pathlib import Path
 
 from clipmill.storage.atomic import link, sync
 
-_OUR_NAMES = re.compile(r"[0-9a-f]{32}\.parquet|\.[0-9a-f]{32}\.partial")
+_TABLE_FILE_NAME = re.compile(r"[0-9a-f]{32}\.parquet|\.[0-9a-f]{32}\.partial")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def is_table_file(path: Path) -> bool:
-    """Tell our files, named by checksum or unfinished, from any that a person put beside them."""
-    return bool(_OUR_NAMES.fullmatch(path.name))
+    """Say whether clipmill wrote this file, as opposed to a user who put it in the folder."""
+    return bool(_TABLE_FILE_NAME.fullmatch(path.name))
 
 
 def fill(folder: Path, files: Mapping[str, Path]) -> None:
-    """Link files into a folder under their checksums, mending any link that is damaged."""
-    for target, source in _lacking(folder, files).items():
+    """Link files into a folder under their checksums, replacing any link that is damaged."""
+    for target, source in _links_to_make(folder, files).items():
         link(source, target)
 
 
 def switch(folder: Path, files: Mapping[str, Path]) -> None:
-    """Make `folder` hold just these files of ours, and keep any that are a person's."""
-    other, aside = (folder.with_name(f".{folder.name}.{role}") for role in ("next", "aside"))
-    for left_by_a_crash in filter(os.path.lexists, (other, aside)):
-        _dissolve(left_by_a_crash, heir=folder)
-    held = {path.stem for path in folder.glob("*") if is_table_file(path)}
-    if held == files.keys() and not folder.is_symlink() and not _lacking(folder, files):
+    """Replace the folder's table files with these in one step, and keep the user's own files."""
+    staging, aside = (folder.with_name(f".{folder.name}.{role}") for role in ("next", "aside"))
+    for left_by_a_crash in filter(os.path.lexists, (staging, aside)):
+        _remove_old(left_by_a_crash, current=folder)
+    present = {path.stem for path in folder.glob("*") if is_table_file(path)}
+    if present == files.keys() and not folder.is_symlink() and not _links_to_make(folder, files):
         return
-    other.mkdir(parents=True)
-    fill(other, files)
+    staging.mkdir(parents=True)
+    fill(staging, files)
     if os.path.lexists(folder):
-        _exchange(other, folder, aside)
-        _dissolve(other, heir=folder)
+        _exchange(staging, folder, aside)
+        _remove_old(staging, current=folder)
     else:
-        other.rename(folder)
+        staging.rename(folder)
     if not any(folder.iterdir()):
         folder.rmdir()
     sync(folder.parent)
 
 
-def _lacking(folder: Path, files: Mapping[str, Path]) -> dict[Path, Path]:
-    def identity(path: Path) -> tuple[int, int]:
+def _links_to_make(folder: Path, files: Mapping[str, Path]) -> dict[Path, Path]:
+    """Map each link that is missing or damaged to its source."""
+
+    def size_and_mtime(path: Path) -> tuple[int, int]:
         status = path.stat()
         return status.st_size, status.st_mtime_ns
 
@@ -55,12 +57,12 @@ def _lacking(folder: Path, files: Mapping[str, Path]) -> dict[Path, Path]:
     return {
         target: source
         for target, source in sources.items()
-        if not (target.exists() and identity(target) == identity(source))
+        if not (target.exists() and size_and_mtime(target) == size_and_mtime(source))
     }
 
 
 def _exchange(one: Path, other: Path, aside: Path) -> None:
-    """Swap two names in one step or, on a file system that cannot, in quick succession."""
+    """Swap two names atomically, or with three renames if the file system cannot do that."""
     renameat2 = getattr(ctypes.CDLL(None), "renameat2", None)
     arguments = _AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE
     if renameat2 is None or renameat2(*arguments) != 0:
@@ -69,14 +71,15 @@ def _exchange(one: Path, other: Path, aside: Path) -> None:
         aside.rename(one)
 
 
-def _dissolve(replaced: Path, heir: Path) -> None:
-    if replaced.is_symlink():  # as in workspace format 1
+def _remove_old(replaced: Path, current: Path) -> None:
+    """Delete a replaced folder, after moving the user's own files from it to `current`."""
+    if replaced.is_symlink():  # Workspace format 1 published tables as symbolic links.
         replaced.unlink()
         return
     for path in list(replaced.iterdir()):
         if is_table_file(path):
             path.unlink()
         else:
-            heir.mkdir(exist_ok=True)
-            path.rename(heir / path.name)
+            current.mkdir(exist_ok=True)
+            path.rename(current / path.name)
     replaced.rmdir()

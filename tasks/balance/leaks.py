@@ -1,4 +1,4 @@
-"""Clips that would let a model learn from, or be chosen on, the clips that it is scored on."""
+"""Find exact copies of held-out clips, which would leak them into training or model selection."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 
 def held_out_copies(clips: pd.DataFrame, frames: Mapping[str, Row]) -> dict[str, str]:
-    """Return each clip that has the very same frames as a clip of a later split, with that clip."""
+    """Map each clip to a clip with identical frames in a later split: train, validate, test."""
     ranks = clips["split"].map(SPLIT_ORDER.index).tolist()
     usable = [
         (rank, clip_id, frames[clip_id].entry.digest)

@@ -1,5 +1,6 @@
-"""Scores of classes and captions, each with its interval and its trivial baseline."""
+"""Classification and caption scores, each with a 95% confidence interval and a baseline."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from clipmill.tasks.evaluate.caption_metrics import CaptionScorer
 from clipmill.tasks.evaluate.meteor import meteor
 
 RESAMPLES = 1000
-FIXED_CANDIDATES, FIXED_CLIPS = 20, 300
-Clips = NDArray[np.intp]
+BASELINE_CANDIDATES, BASELINE_CLIPS = 20, 300
+Indices = NDArray[np.intp]
 
 
 class Score(NamedTuple):
@@ -25,10 +26,10 @@ class Score(NamedTuple):
     baseline: float
 
 
-def _with_intervals(
-    score: Callable[[Clips], dict[str, float]], clips: int, baseline: dict[str, float]
+def _bootstrap(
+    score: Callable[[Indices], dict[str, float]], clips: int, baseline: dict[str, float]
 ) -> list[Score]:
-    """Score all clips, with the middle 95% of the scores of clips drawn with replacement."""
+    """Score all clips, and add percentile intervals from resampling the clips."""
     random = np.random.default_rng(0)
     draws = pd.DataFrame([score(random.integers(clips, size=clips)) for _ in range(RESAMPLES)])
     low, high = draws.quantile(0.025), draws.quantile(0.975)
@@ -38,26 +39,26 @@ def _with_intervals(
     ]
 
 
-def _class_scores(truth: Clips, predicted: Clips) -> dict[str, float]:
-    # scikit-learn gives the same values, but checks its input for longer than a resample may take.
+def _class_scores(truth: Indices, predicted: Indices) -> dict[str, float]:
+    # scikit-learn gives the same values, but its input checks are too slow for the bootstrap.
     size = max(truth.max(), predicted.max()) + 1
-    right = np.bincount(truth[truth == predicted], minlength=size)
-    named = np.bincount(truth, minlength=size) + np.bincount(predicted, minlength=size)
-    macro_f1 = (2 * right[named > 0] / named[named > 0]).mean()
-    return {"accuracy": right.sum() / len(truth), "macro_f1": macro_f1}
+    correct = np.bincount(truth[truth == predicted], minlength=size)
+    totals = np.bincount(truth, minlength=size) + np.bincount(predicted, minlength=size)
+    macro_f1 = (2 * correct[totals > 0] / totals[totals > 0]).mean()
+    return {"accuracy": correct.sum() / len(truth), "macro_f1": macro_f1}
 
 
-def score_classes(truth: Clips, predicted: Clips, largest_class: int) -> list[Score]:
+def score_classes(truth: Indices, predicted: Indices, largest_class: int) -> list[Score]:
     baseline = _class_scores(truth, np.full_like(truth, largest_class))
-    accuracy, macro_f1 = _with_intervals(
+    accuracy, macro_f1 = _bootstrap(
         lambda clips: _class_scores(truth[clips], predicted[clips]), len(truth), baseline
     )
-    # Resampling a few clips that are all right would claim certainty.
-    exact = binomtest(int((truth == predicted).sum()), len(truth)).proportion_ci(method="wilson")
-    return [accuracy._replace(low=exact.low, high=exact.high), macro_f1]
+    # The bootstrap would give an interval of zero width if every prediction were correct.
+    wilson = binomtest(int((truth == predicted).sum()), len(truth)).proportion_ci(method="wilson")
+    return [accuracy._replace(low=wilson.low, high=wilson.high), macro_f1]
 
 
-def score_each_class(truth: Clips, predicted: Clips, classes: Sequence[str]) -> pd.DataFrame:
+def score_each_class(truth: Indices, predicted: Indices, classes: Sequence[str]) -> pd.DataFrame:
     precision, recall, f1, clips = precision_recall_fscore_support(
         truth, predicted, labels=range(len(classes)), average=None, zero_division=0
     )
@@ -70,7 +71,7 @@ def score_captions(
 ) -> list[Score]:
     scorer = CaptionScorer(references)
     baseline = scorer.measure([fixed] * len(captions)).scores()
-    scores = _with_intervals(scorer.measure(captions).scores, len(captions), baseline)
+    scores = _bootstrap(scorer.measure(captions).scores, len(captions), baseline)
     if with_meteor and (value := meteor(captions, references)) is not None:
         scores.append(Score("meteor", value, np.nan, np.nan, np.nan))
     return scores
@@ -79,7 +80,7 @@ def score_captions(
 def best_fixed_caption(training: pd.DataFrame) -> str:
     """Return the frequent training caption that scores the best CIDEr if given to every clip."""
     references = list(training.groupby("clip_id")["raw"].agg(list))
-    references = references[:: -(-len(references) // FIXED_CLIPS)]
+    references = references[:: math.ceil(len(references) / BASELINE_CLIPS)]
     scorer = CaptionScorer(references)
-    frequent = training.groupby("text").size().nlargest(FIXED_CANDIDATES).index
+    frequent = training.groupby("text").size().nlargest(BASELINE_CANDIDATES).index
     return str(max(frequent, key=lambda t: scorer.measure([t] * len(references)).scores()["cider"]))

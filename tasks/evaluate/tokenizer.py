@@ -40,32 +40,32 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_PLAIN = re.compile(r"[A-Za-z ]*")
+_ONLY_LETTERS = re.compile(r"[A-Za-z ]*")
 _PUNCTUATION = re.compile(r"""['"`?!,:;]|\.+|-+""")
-_ASTRAL_SYMBOL = re.compile(r"(?!\w)[\U00010000-\U0010ffff]")
+_EMOJI = re.compile(r"(?!\w)[\U00010000-\U0010ffff]")
 
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("\u2018\u2019", "'")
     | dict.fromkeys("\u201c\u201d\u00ab\u00bb\u2013\u2014\u2026\u200b\ufeff\ufe0f\0", " ")
     | {"\u00ad": "", "£": " # ", "€": " $ ", "¼": " 1/4 ", "½": " 1/2 ", "¾": " 3/4 "}
 )
-# The standard scorer means to drop brackets, but misses their lower-cased names, so they count.
+# The standard scorer means to drop brackets but misses their lower-case names, so they are tokens.
 BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
 _BRACKET_NAMES = str.maketrans(BRACKETS)
-_FUSED = frozenset({"cannot", "gimme", "gonna", "gotta", "lemme", "wanna"})
+_TWO_TOKENS = frozenset({"cannot", "gimme", "gonna", "gotta", "lemme", "wanna"})
 
 
 def tokenize(caption: str) -> list[str]:
     """Return the caption's lower-case tokens, none of which holds white space."""
     # Most captions are bare words, which need none of the rules.
-    tokens = caption.lower().split() if _PLAIN.fullmatch(caption) else _apply_rules(caption)
-    if _FUSED.isdisjoint(tokens):
+    tokens = caption.lower().split() if _ONLY_LETTERS.fullmatch(caption) else _apply_rules(caption)
+    if _TWO_TOKENS.isdisjoint(tokens):
         return tokens
-    return [part for t in tokens for part in ((t[:3], t[3:]) if t in _FUSED else (t,))]
+    return [part for t in tokens for part in ((t[:3], t[3:]) if t in _TWO_TOKENS else (t,))]
 
 
 def _apply_rules(caption: str) -> list[str]:
-    text = _ASTRAL_SYMBOL.sub(" ", caption.replace("&amp;", "&").translate(_TYPOGRAPHY))
+    text = _EMOJI.sub(" ", caption.replace("&amp;", "&").translate(_TYPOGRAPHY))
     return [
         token.lower().translate(_BRACKET_NAMES)
         for token in _TOKEN.findall(text)

@@ -16,19 +16,20 @@ from sklearn.metrics import confusion_matrix, precision_recall_curve
 from clipmill.tasks.evaluate.headline import TITLES
 
 MAX_CLASSES, MAX_CURVES, MAX_LABEL = 30, 10, 22
+GREY, BLUE = "#aab4c0", "#2563eb"
 STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,
     "legend.frameon": False,
-    "svg.fonttype": "none",  # the browser draws the text, in whatever script it is
-    "svg.hashsalt": "clipmill",
-    "text.parse_math": False,  # a label may hold dollar signs
+    "svg.fonttype": "none",  # The browser draws the text, so any writing system works.
+    "svg.hashsalt": "clipmill",  # Element ids are then the same in every run.
+    "text.parse_math": False,  # A label may contain dollar signs.
 }
 
 
 @contextmanager
-def panels(count: int, width: float, height: float) -> Iterator[tuple[list[Axes], io.BytesIO]]:
+def _figure(count: int, width: float, height: float) -> Iterator[tuple[list[Axes], io.BytesIO]]:
     """Yield a row of axes to draw on, and a buffer that holds the drawing after the block."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -37,28 +38,26 @@ def panels(count: int, width: float, height: float) -> Iterator[tuple[list[Axes]
         figure.savefig(svg, format="svg", metadata={"Date": None})
 
 
-def _short(labels: Sequence[str]) -> list[str]:
+def _truncated(labels: Sequence[str]) -> list[str]:
     return [text if len(text) <= MAX_LABEL else f"{text[: MAX_LABEL - 1]}…" for text in labels]
 
 
 def class_distribution(classes: pd.DataFrame) -> bytes:
     shown = classes.nlargest(MAX_CLASSES, "train")[::-1]
     rows = np.arange(len(shown))
-    with panels(1, 8, 0.9 + 0.26 * len(shown)) as ([axes], svg):
-        axes.barh(rows + 0.2, shown["train"], 0.4, color="#aab4c0", label="before balancing")
-        axes.barh(rows - 0.2, shown["balanced"], 0.4, color="#2563eb", label="after")
-        axes.set_yticks(rows, _short(list(shown["label"])))
+    with _figure(1, 8, 0.9 + 0.26 * len(shown)) as ([axes], svg):
+        axes.barh(rows + 0.2, shown["train"], 0.4, color=GREY, label="before balancing")
+        axes.barh(rows - 0.2, shown["balanced"], 0.4, color=BLUE, label="after")
+        axes.set_yticks(rows, _truncated(list(shown["label"])))
         axes.set_xlabel("training clips")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return svg.getvalue()
 
 
 def training_curve(history: pd.DataFrame) -> bytes:
-    with panels(1, 3.3, 2.4) as ([axes], svg):
-        axes.plot(history["epoch"], history["train_loss"], ".-", color="#aab4c0", label="training")
-        axes.plot(
-            history["epoch"], history["validate_loss"], ".-", color="#2563eb", label="validation"
-        )
+    with _figure(1, 3.3, 2.4) as ([axes], svg):
+        axes.plot(history["epoch"], history["train_loss"], ".-", color=GREY, label="training")
+        axes.plot(history["epoch"], history["validate_loss"], ".-", color=BLUE, label="validation")
         axes.axvline(history["epoch"][history["kept"]].item(), color="black", ls=":", label="kept")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.set(title=history["model"].iloc[0], xlabel="epoch", ylabel="loss")
@@ -68,14 +67,14 @@ def training_curve(history: pd.DataFrame) -> bytes:
 
 def precision_recall(predictions: pd.DataFrame, classes: list[str]) -> bytes:
     probabilities = np.stack(list(predictions["probabilities"]))
-    with panels(1, 5.6, 3.8) as ([axes], svg):
+    with _figure(1, 5.6, 3.8) as ([axes], svg):
         labels = list(predictions["truth"].value_counts().index[:MAX_CURVES])
         for label in labels:
             scores = probabilities[:, classes.index(label)]
             precision, recall, _ = precision_recall_curve(predictions["truth"] == label, scores)
             axes.step(recall, precision, where="post", linewidth=1)
         axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
-        axes.legend(axes.lines, _short(labels), loc="upper left", bbox_to_anchor=(1, 1))
+        axes.legend(axes.lines, _truncated(labels), loc="upper left", bbox_to_anchor=(1, 1))
     return svg.getvalue()
 
 
@@ -83,26 +82,24 @@ def confusion(predictions: pd.DataFrame, classes: list[str]) -> bytes:
     counts = confusion_matrix(predictions["truth"], predictions["prediction"], labels=classes)
     shares = counts / counts.sum(1, keepdims=True).clip(min=1)
     side = min(max(0.24 * len(classes) + 1.6, 3.2), 9)
-    with panels(1, side, side) as ([axes], svg):
+    with _figure(1, side, side) as ([axes], svg):
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
         axes.set(xlabel="predicted", ylabel="true")
         if len(classes) <= MAX_CLASSES:
-            axes.set_xticks(range(len(classes)), _short(classes), rotation=45, ha="right")
-            axes.set_yticks(range(len(classes)), _short(classes))
-            for row, column in np.argwhere(counts):
-                colour = "white" if shares[row, column] > 0.5 else "black"
-                axes.text(
-                    column, row, counts[row, column], ha="center", va="center", c=colour, size=8
-                )
+            axes.set_xticks(range(len(classes)), _truncated(classes), rotation=45, ha="right")
+            axes.set_yticks(range(len(classes)), _truncated(classes))
+            for y, x in np.argwhere(counts):
+                colour = "white" if shares[y, x] > 0.5 else "black"
+                axes.text(x, y, counts[y, x], ha="center", va="center", c=colour, size=8)
     return svg.getvalue()
 
 
 def sweep(setting: str, metrics: pd.DataFrame) -> bytes:
     shown = [name for name in ("accuracy", "cider") if name in set(metrics["metric"])]
-    with panels(max(len(shown), 1), 4.5, 3.2) as (row, svg):
+    with _figure(max(len(shown), 1), 4.5, 3.2) as (row, svg):
         for axes, metric in zip(row, shown, strict=False):
             for model, runs in metrics[metrics["metric"] == metric].groupby("model"):
-                values = _short(list(runs[setting]))
+                values = _truncated(list(runs[setting]))
                 axes.plot(values, 100 * runs["value"], "o-", label=model)
                 axes.fill_between(values, 100 * runs["low"], 100 * runs["high"], alpha=0.12)
             axes.set(xlabel=setting, ylabel=f"{TITLES[metric]}, with its 95% interval")

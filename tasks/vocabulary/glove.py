@@ -2,12 +2,11 @@
 
 import re
 import zipfile
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from statistics import mode
-from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,26 +21,20 @@ GLOVE_6B = HubFile(
     "vocabulary.vectors",
     "1db2080b2d94def6e5b0386a523102f9d8849e9d",
 )
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-FIRST_LINES = 20
+CHECKED_LINES = 20
+_HEADER_OR_BLANK = re.compile(rb"\s*(\d+\s+\d+\s*)?")
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
-@contextmanager
-def _lines(vectors: str | Path) -> Iterator[Iterator[bytes]]:
+def _lines(vectors: str | Path) -> Iterator[bytes]:
     """Yield the lines that hold a vector each, leaving out word2vec's header if there is one."""
-
-    def body(file: IO[bytes]) -> Iterator[bytes]:
-        first = file.readline().removeprefix(BYTE_ORDER_MARK)
-        is_header = len(first.split()) == 2 and all(map(bytes.isdigit, first.split()))
-        return filter(bytes.strip, file if is_header else chain([first], file))
-
-    if isinstance(vectors, Path):
-        with vectors.open("rb") as file:
-            yield body(file)
-    else:
-        with zipfile.ZipFile(GLOVE_6B.fetch()) as archive, archive.open(f"{vectors}.txt") as member:
-            yield body(member)
+    is_file = isinstance(vectors, Path)
+    path = Path(vectors) if is_file else zipfile.Path(GLOVE_6B.fetch(), f"{vectors}.txt")
+    with path.open("rb") as file:
+        first = file.readline().removeprefix(BOM_UTF8)
+        if not _HEADER_OR_BLANK.fullmatch(first):
+            yield first
+        yield from filter(bytes.strip, file)
 
 
 def _numbers_after_token(line: bytes) -> int:
@@ -50,12 +43,11 @@ def _numbers_after_token(line: bytes) -> int:
 
 
 def width(vectors: str | Path) -> int:
-    """Return the vectors' length, after a look at the first lines to see that they are vectors."""
-    with _lines(vectors) as lines:
-        counts = [_numbers_after_token(line) for line in islice(lines, FIRST_LINES)]
-    # A token may hold spaces and end in a number, as "route 66" does. So a line can seem longer.
-    length = mode(counts) if counts and min(counts) == mode(counts) else 0
-    if not length:
+    """Return the vectors' length, or raise if the first lines are not in GloVe's format."""
+    counts = [_numbers_after_token(line) for line in islice(_lines(vectors), CHECKED_LINES)]
+    # A token may hold spaces and end in a number, like "route 66", so a line can seem longer.
+    length = min(counts, default=0)
+    if not length or length != mode(counts):
         raise InputError(
             f"vocabulary.vectors: {vectors} is not in GloVe's text format, where each line holds "
             "a word and its numbers, separated by spaces. If it is an archive, unpack it."
@@ -69,15 +61,14 @@ def load(
     """Return the vectors of those words that have one."""
     from gensim.models import KeyedVectors
 
-    # Parsing numbers is the slow part, and a dataset needs a few of the 400,000 lines.
+    # Parsing numbers is slow, so gensim gets only the lines that the dataset needs.
     wanted, length = {word.encode() for word in words}, width(vectors)
     kept: dict[bytes, bytes] = {}
-    with _lines(vectors) as lines:
-        for line in lines:
-            # Some larger GloVe files have entries such as "at home", which are not the word "at".
-            word = b"" if line[:1].isspace() else line.split(None, 1)[0]
-            if word in wanted and len(line.split()) <= length + 1:
-                kept.setdefault(word, b" ".join(line.split()) + b"\n")
+    for line in _lines(vectors):
+        word = b"" if line[:1].isspace() else line.split(None, 1)[0]
+        # Some larger GloVe files have entries such as "at home", which are not the word "at".
+        if word in wanted and len(line.split()) <= length + 1:
+            kept.setdefault(word, b" ".join(line.split()) + b"\n")
     if short := [word for word, line in kept.items() if line.count(b" ") < length]:
         raise InputError(f"vocabulary.vectors: the vector of {short[0].decode()!r} is cut short.")
     if not kept:
