@@ -95,7 +95,7 @@ def test_a_label_that_the_user_has_confirmed_is_left_alone(copy):
 
 def test_edited_suggestions_are_never_lost(copy):
     written = copy.workspace / "suggestions.csv"
-    with pytest.raises(InputError, match="Copy it to a file of your own"):
+    with pytest.raises(InputError, match="run `clipmill accept`"):
         copy.run(overrides={"data.corrections": "suggestions.csv"})
     copy.edit("clips", "c11", "label", "blue")
     copy.run("audit")
