@@ -36,8 +36,8 @@ def made_up(captioned: bool) -> Examples:
     clips = pd.DataFrame({"clip_id": ids, "class_id": ids % 10, "weight": 1.0, "copies": 1})
     lengths = chance.gamma(5, 1.85, CLIPS * CAPTIONS).round().clip(2).astype(int)
     texts = [" ".join(map(str, chance.zipf(1.3, length) % WORDS)) for length in lengths]
-    captions = pd.DataFrame({"clip_id": ids.repeat(CAPTIONS), "text": texts, "english": True})
-    return Examples(clips, captions if captioned else captions[:0], [], {}, [])
+    captions = pd.DataFrame({"clip_id": ids.repeat(CAPTIONS), "text": texts, "learned": True})
+    return Examples(clips, captions if captioned else captions[:0], [])
 
 
 def prepared(name: str, device: torch.device, **changes):
@@ -47,7 +47,7 @@ def prepared(name: str, device: torch.device, **changes):
     inputs = (torch.randn(CLIPS, FRAMES, *frame) - 0.7).relu().half().numpy()
     inputs = (100 * inputs).astype(np.uint8) if frame[-1] == 3 else inputs
     sizes = 10 * spec.classifies, WORDS * spec.captions, 50, [Part(frame[-1], sparse=True)], CLIPS
-    network = Ensemble(name, Shape(FRAMES, frame, recipe.width, recipe.dropout, *sizes)).to(device)
+    network = Ensemble(spec, Shape(FRAMES, frame, recipe.width, recipe.dropout, *sizes)).to(device)
     words = Words(list(map(str, range(WORDS))))
     batches = Batches(made_up(spec.captions), inputs, words, recipe, device)
     for member in network:

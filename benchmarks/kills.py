@@ -27,10 +27,9 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from clipmill.engine.registry import STAGES
 from clipmill.storage import upkeep
 from clipmill.storage.store import Store
-from support.project import Project, computed, write_clip
+from support.project import STAGES, Project, computed, write_clip
 from support.servers import serve
 
 CHANGES = {"os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir"}

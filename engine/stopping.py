@@ -1,10 +1,10 @@
 """Stopping a run's work at once, whatever it is in the middle of."""
 
-import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from queue import Empty, Queue, ShutDown
 
 POLL_SECONDS = 0.1
 THREAD_NAME = "clipmill work"
@@ -36,24 +36,17 @@ def interruptible[T](items: Generator[T], check: Callable[[], None] = check_stop
 
     A library call or a blocked socket cannot look at a signal, so this waits in its place.
     """
-    results: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(maxsize=16)
-    abandoned = threading.Event()
-
-    def hand_over(result: tuple[T] | BaseException | None) -> bool:
-        while not abandoned.is_set():
-            with suppress(queue.Full):
-                results.put(result, timeout=POLL_SECONDS)
-                return True
-        return False
+    results: Queue[T | BaseException] = Queue(maxsize=16)
 
     def produce() -> None:
-        try:
-            with closing(items):
-                all(hand_over((item,)) for item in items)
-        except BaseException as error:
-            hand_over(error)
-        else:
-            hand_over(None)
+        with suppress(ShutDown):  # The caller has stopped reading.
+            try:
+                with closing(items):
+                    for item in items:
+                        results.put(item)
+            except BaseException as error:
+                results.put(error)
+            results.shutdown()
 
     check()
     threading.Thread(target=produce, name=THREAD_NAME, daemon=True, context=copy_context()).start()
@@ -61,16 +54,16 @@ def interruptible[T](items: Generator[T], check: Callable[[], None] = check_stop
         while True:
             try:
                 result = results.get(timeout=POLL_SECONDS)
-            except queue.Empty:
+            except ShutDown:
+                return
+            except Empty:
                 check()
                 continue
-            if result is None:
-                return
             if isinstance(result, BaseException):
                 raise result
-            yield result[0]
+            yield result
     finally:
-        abandoned.set()
+        results.shutdown(immediate=True)
 
 
 def call_interruptibly[T](work: Callable[[], T]) -> T:

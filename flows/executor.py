@@ -53,16 +53,14 @@ class PrefectExecutor(Executor):
     def call[T](self, name: str, work: Callable[[], T], after: Collection[str] = ()) -> T:
         self._task_runs[name] = uuid7()
         # These are the edges of the graph. Unlike `wait_for`, they let the two stages overlap.
-        edges: dict[str, set[RunInput]] = {
-            earlier: {TaskRunResult(id=self._task_runs[earlier])} for earlier in after
-        }
+        edges: set[RunInput] = {TaskRunResult(id=self._task_runs[earlier]) for earlier in after}
         # Otherwise a stage that stops would show its finished shards, which stay, as RolledBack.
         with transaction(commit_mode=CommitMode.EAGER):
             state = run_task_sync(
                 named(name),
                 self._task_runs[name],
                 parameters={"work": _Opaque(work)},
-                dependencies=edges,
+                dependencies={"work": edges},
                 return_type="state",
             )
         assert isinstance(state, State)

@@ -1,4 +1,7 @@
-"""A backbone that stores a frame's colours on a 4x4 grid, mixed by the matrix in its weights."""
+"""A plug-in with the backbone `palette`.
+
+It stores a frame's colours on a 4x4 grid, and those colours mixed by the matrix in its weights.
+"""
 
 from torch import Tensor
 from torch.nn import functional
@@ -21,5 +24,6 @@ class Palette(Backbone):
         return {"grid": trunk.permute(0, 2, 3, 1), "palette": trunk.flatten(1) @ self._mix}
 
 
-# Its entry in BACKBONES, under "palette". With no `hub`, users name its file in features.weights.
-SPEC = BackboneSpec("own_backbone:Palette", {"grid": (4, 4, 3), "palette": (16,)})
+def register(registry):
+    # The spec names no file on the hub, so users name the weights in features.weights.
+    registry.add("palette", BackboneSpec(Palette, {"grid": (4, 4, 3), "palette": (16,)}))

@@ -1,4 +1,4 @@
-"""A classifier that keeps each feature's strongest value over a clip."""
+"""A plug-in with the model `strongest`, which keeps each feature's strongest value over a clip."""
 
 from torch import Tensor, nn
 
@@ -17,7 +17,6 @@ class Strongest(Classifier):
         return Encoded(self.scale(frames).amax(1, keepdim=True))
 
 
-# Its entry in MODELS, under "strongest".
-SPEC = ModelSpec(
-    "own_model:Strongest", (EMBEDDING,), classifies=True, defaults={"learning_rate": 0.01}
-)
+def register(registry):
+    spec = ModelSpec(Strongest, (EMBEDDING,), classifies=True, defaults={"learning_rate": 0.01})
+    registry.add("strongest", spec)

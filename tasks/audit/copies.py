@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clipmill.engine import progress
+from clipmill.engine.stopping import check_stop
 from clipmill.tasks.audit.likeness import MIN_SCENE_CLIPS, is_copy, may_be_copy
 from clipmill.tasks.audit.neighbours import nearest, nearest_earlier
 from clipmill.tasks.audit.sketch import Sketch, cosine
@@ -70,7 +70,7 @@ class _Search:
         self._sketch = lru_cache(CACHED_SKETCHES)(lambda row: Sketch(pixels[row]))
         self.neighbours: dict[int, list[Neighbour]] = {}
         for row, others in _depth_first(_candidates(pixels, rows)):
-            progress.check_stop()
+            check_stop()
             self.neighbours[row] = sorted((self._measure(row, o) for o in others), reverse=True)
 
     def merge_copies(self) -> None:
@@ -85,7 +85,7 @@ class _Search:
                     pairs.add((near.picture, min(row, near.row), max(row, near.row)))
             pending = set()
             for picture, one, other in sorted(pairs, reverse=True):
-                progress.check_stop()
+                check_stop()
                 if picture >= SIMILAR_PICTURES:
                     pending.update(self._merge_if_copies(*self.group[[one, other]].tolist()))
 
@@ -141,7 +141,7 @@ def _candidates(pixels: NDArray[np.uint8], rows: NDArray[np.intp]) -> dict[int, 
     projection = np.random.default_rng(0).standard_normal(shape, np.float32)
     edges, motion = np.zeros((2, len(rows), PROJECTION_WIDTH), np.float32)
     for first in range(0, len(rows), CHUNK_CLIPS):
-        progress.check_stop()
+        check_stop()
         chunk = slice(first, first + CHUNK_CLIPS)
         sketches = [Sketch(pixels[row]) for row in rows[chunk]]
         edges[chunk] = unit(np.array([s.edges.ravel() for s in sketches]) @ projection)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmill.engine import progress
+from clipmill.engine.stopping import check_stop
 from clipmill.tasks.audit.vectors import Vectors
 
 COSINES_PER_CHUNK = 2**22
@@ -48,5 +48,5 @@ def _lower_triangle(vectors: Vectors) -> Iterator[tuple[int, Vectors]]:
 def _chunks(rows: int) -> Iterator[tuple[int, int]]:
     step = max(COSINES_PER_CHUNK // max(rows, 1), 128)
     for first in range(0, rows, step):
-        progress.check_stop()
+        check_stop()
         yield first, min(first + step, rows)

@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from clipmill.engine import progress
 from clipmill.engine.stage import import_lock
+from clipmill.engine.stopping import check_stop
 from clipmill.tasks.features.arrays import StoredLayers
 
 Vectors = NDArray[np.float32]
@@ -72,6 +73,6 @@ def out_of_fold(
     folds = np.random.default_rng(0).permutation(len(inputs)) % FOLDS
     answers = []
     for fold in np.unique(folds):
-        progress.check_stop()
+        check_stop()
         answers.append(predict(folds != fold, inputs[folds == fold]))
     return np.concatenate(answers)[folds.argsort(kind="stable").argsort()]

@@ -22,7 +22,7 @@ from clipmill.tasks.download import failures
 from clipmill.tasks.download.failures import RateLimitError, TemporaryError
 from clipmill.tasks.download.hosts import Host
 from clipmill.tasks.download.settings import DownloadSettings
-from clipmill.tasks.download.watching import interruptible
+from clipmill.tasks.download.timeouts import with_timeout
 
 _COOKIE_LINE = re.compile(
     r"^(?:[^\t\n]*\t){4}(?:\d+(?:\.\d+)?)?\t[^\t\n]*\t[^\t\n]*$", re.MULTILINE
@@ -85,7 +85,7 @@ class Client(YoutubeDL):  # type: ignore[misc]
             return Media(self.url, is_listed_link=True)
         self.add_default_info_extractors()
         timeout = _TIMEOUTS_TO_RESOLVE * self.settings.timeout_seconds
-        return self.host.retry(lambda: next(interruptible(self._resolve(), self.stop, timeout)))
+        return self.host.retry(lambda: next(with_timeout(self._resolve(), self.stop, timeout)))
 
     def urlopen(self, req: Any) -> Any:
         """Send an extractor's request and record its failure, which the extractor would hide."""

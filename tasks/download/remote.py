@@ -14,7 +14,7 @@ from yt_dlp.networking.exceptions import HTTPError, RequestError
 from clipmill.tasks.download import failures
 from clipmill.tasks.download.client import Client, Media
 from clipmill.tasks.download.failures import DROPPED, RetryableError, TemporaryError
-from clipmill.tasks.download.watching import interruptible
+from clipmill.tasks.download.timeouts import with_timeout
 from clipmill.tasks.ingest.link_secrets import public_link
 
 _BLOCK_BYTES = 32 * 1024
@@ -109,7 +109,7 @@ class RemoteFile(io.RawIOBase):
 
         def transfer() -> None:
             nonlocal position, start, stop
-            with closing(interruptible(self._get(position, stop), client.stop, timeout)) as pieces:
+            with closing(with_timeout(self._get(position, stop), client.stop, timeout)) as pieces:
                 for piece in pieces:
                     self._store(piece)
                     if piece.is_range:  # A retry resumes from here.

@@ -12,8 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clipmill.engine import progress
 from clipmill.engine.errors import InputError
+from clipmill.engine.stopping import check_stop
 from clipmill.models.backbones.base import Backbone
 from clipmill.models.backbones.cores import on_each_core
 from clipmill.models.float32 import full_float32
@@ -94,7 +94,7 @@ class Extractor:
         return {name: values.half() for name, values in self._network.layers(trunk).items()}
 
     def _trunk(self, pixels: Tensor) -> Tensor:
-        progress.check_stop()  # a batch may take many seconds, which a cancelled run must not wait
+        check_stop()  # a batch may take many seconds, which a cancelled run must not wait
         return self._network.trunk(pixels)
 
 

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clipmill.engine import progress
+from clipmill.engine.stopping import check_stop
 from clipmill.models.words import MAX_LENGTH, PAD, Words
 from clipmill.tasks.train.agreement import agreement
 from clipmill.tasks.train.examples import Examples
@@ -30,7 +30,7 @@ def spool(arrays: Iterable[NDArray[Any]], path: Path) -> NDArray[Any]:
     """Decode arrays once into a plain file, which the system pages in as memory allows."""
     with path.open("wb") as file:
         for array in arrays:
-            progress.check_stop()
+            check_stop()
             file.write(array.data)
     return np.memmap(path, array.dtype, "r").reshape(-1, *array.shape)
 
@@ -84,7 +84,7 @@ class Batches:
         # The first few to finish a race at these speeds are a weighted draw without replacement.
         finish = torch.empty(len(self._odds)).exponential_(generator=chance).numpy() / self._odds
         for clips in np.array_split(order, len(self)):
-            progress.check_stop()
+            check_stop()
             captions = [self._captions[clip] for clip in clips]
             captions = [own[finish[own].argsort()[: self._drawn]] for own in captions]
             owners = np.arange(len(clips)).repeat([len(own) for own in captions])

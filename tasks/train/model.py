@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors.torch import load_file, save_file
 
-from clipmill.engine import progress
 from clipmill.engine.errors import InputError
+from clipmill.engine.stopping import check_stop
 from clipmill.media.thumbnails import shrink
 from clipmill.models.catalogue import PIXELS, ModelSpec
 from clipmill.models.ensemble import Ensemble
@@ -94,7 +94,7 @@ class Model:
     ) -> Iterator[Prediction]:
         clips = iter(clips)
         while batch := list(islice(clips, PREDICTION_CLIPS)):
-            progress.check_stop()
+            check_stop()
             try:
                 yield from self._predict(torch.from_numpy(np.stack(batch)), settings)
             except FloatingPointError:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from clipmill.engine.registry import STAGES
 from clipmill.storage.store import Store
 from support.processes import until
-from support.project import computed
+from support.project import STAGES, computed
 from support.servers import serve
 
 PREFECT_FILE = Path(__file__).parents[2] / "prefect.yaml"

@@ -13,7 +13,8 @@ from clipmill.engine.request import Request
 from clipmill.models.backbones.base import Options
 from clipmill.models.backbones.vgg import Vgg16
 from clipmill.models.backbones.zoo import Timm
-from clipmill.tasks.features.sources import sources
+from clipmill.models.catalogue import MODELS
+from clipmill.tasks.features.sources import extractions
 from clipmill.tasks.train.model import Model
 from support.project import tiny_backbone
 
@@ -22,7 +23,7 @@ CLIP, DINO = "vit_base_patch32_clip_quickgelu_224.openai", "vit_small_patch14_di
 
 def as_timm_would(project, frames):
     request = Request(project.workspace)
-    (source,) = sources(request.settings.features, request.store)
+    (source,) = (e.source for e in extractions(request.settings.features, request.store).values())
     overlay = {"file": source.file(), "custom_load": False}
     model = timm.create_model(source.name, True, pretrained_cfg_overlay=overlay, num_classes=0)
     config = timm.data.resolve_model_data_config(model)
@@ -148,7 +149,7 @@ def test_the_best_preset_takes_hints_from_clips_text_encoder_and_exports(built, 
     (answer,) = predictor.predict(built.video("c9"))
     assert (answer["label"], answer["caption"]) == tuple(stored["prediction"][["kernel", "gated"]])
 
-    model = Model.load(tmp_path / "model" / "gated", torch.device("cpu"))
+    model = Model.load(tmp_path / "model" / "gated", MODELS["gated"], torch.device("cpu"))
     frames = torch.tensor(np.stack([workspace.features("c8"), workspace.features("c9")]))
     matches = model.network.hints.scale(frames).mean(1) @ model.network.hints.directions.float().T
     red, blue = matches[:, [model.card.words.index("red"), model.card.words.index("blue")]].T

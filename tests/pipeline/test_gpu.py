@@ -1,9 +1,6 @@
 """The code that a GPU runs, on a fake one."""
 
-from dataclasses import replace
-
 import numpy as np
-import own_backbone
 import pytest
 import torch
 from plain_vgg import VGG16, PlainVgg
@@ -15,11 +12,11 @@ from clipmill.models.catalogue import MODELS
 from clipmill.models.hints import Hints
 from clipmill.models.layers import Part
 from clipmill.models.network import Shape
-from clipmill.tasks.features import loading
+from clipmill.tasks.features import loaded, loading
 from clipmill.tasks.features.sources import Source
 from clipmill.tasks.train import loop
 from support.fake_gpu import GPU, fake_gpu
-from support.project import tiny_backbone
+from support.project import EXAMPLES, tiny_backbone
 
 
 @pytest.fixture
@@ -28,7 +25,7 @@ def gpu():
     with fake_gpu() as device:
         yield device
     torch.set_float32_matmul_precision("highest")
-    loading._load.cache_clear()
+    loaded.release()
 
 
 @pytest.mark.parametrize(
@@ -60,7 +57,9 @@ def reference():
 @pytest.mark.parametrize(("precision", "cosine"), [("float32", 0.999_99), ("int8", 0.999)])
 def test_vgg16_matches_plain_float32(reference, gpu, precision, cosine):
     frames, expected = reference
-    extractor = loading.load_extractor(Source("vgg16", precision, None, VGG16), "auto", 8)
+    extractor = loading.load_extractor(
+        Source("vgg16", precision, None, VGG16), BACKBONES["vgg16"], "auto", 8
+    )
     (ours,) = extractor.extract([frames])
     assert (gpu.calls["conv2d"], gpu.calls["linear"], gpu.in_tf32) == (13, 2, set())
     for layer, theirs in expected.items():
@@ -86,10 +85,12 @@ def test_a_timm_backbone_gives_the_features_that_it_gives_on_a_cpu(fresh, gpu, b
 def test_a_model_trains_and_answers_as_on_a_cpu(fresh, gpu, model, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     # A tiny backbone's grid stands in for VGG16's pool5.
-    monkeypatch.setitem(BACKBONES, "palette", own_backbone.SPEC)
-    monkeypatch.setitem(MODELS, "tfp", replace(MODELS["tfp"], reads=("grid",)))
+    plugin = tmp_path / "palette.py"
+    source = (EXAMPLES / "own_backbone.py").read_text().replace('"grid"', '"pool5"')
+    plugin.write_text(source)
     save_file({"mix": torch.eye(48, 16)}, weights := tmp_path / "palette.safetensors")
     backbone = {"features.backbone": "palette", "features.weights": str(weights)}
+    backbone["plugins"] = str(plugin)
     decoding = {"evaluate.beam": 2, "evaluate.samples": 4}
     fresh.configure(backbone | decoding | {"train.models": [model], "train.epochs": 1})
     fresh.run("train")
@@ -98,9 +99,11 @@ def test_a_model_trains_and_answers_as_on_a_cpu(fresh, gpu, model, tmp_path, mon
     gpu.in_tf32.clear()
     assert {row["model"] for row in fresh.run("evaluate").scores} == {model}
     fresh.open().export(tmp_path / "export")
-    (theirs,) = load_model(tmp_path / "export", device="cpu").predict(fresh.video("c8"))
+    (theirs,) = load_model(tmp_path / "export", device="cpu", plugins=plugin).predict(
+        fresh.video("c8")
+    )
     gpu.calls.clear()
-    (ours,) = load_model(tmp_path / "export").predict(fresh.video("c8"))
+    (ours,) = load_model(tmp_path / "export", plugins=plugin).predict(fresh.video("c8"))
     assert gpu.calls["linear"] and not gpu.in_tf32
     assert bool(gpu.calls["topk"]) == MODELS[model].captions
     assert (ours["label"], ours["caption"]) == (theirs["label"], theirs["caption"])

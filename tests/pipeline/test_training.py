@@ -7,10 +7,9 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from clipmill.engine import progress
 from clipmill.engine.planner import plan_step
 from clipmill.engine.request import Request
-from clipmill.engine.run import Run
+from clipmill.engine.stopping import StoppedError, stop_signal
 from clipmill.models.catalogue import MODELS
 from clipmill.models.words import SPECIAL, Words
 from clipmill.storage.bundles import Bundles
@@ -18,7 +17,7 @@ from clipmill.storage.store import Store
 from clipmill.storage.views import Views
 from clipmill.tasks.train import loop
 from clipmill.tasks.train.batches import Batches
-from clipmill.tasks.train.examples import Examples, examples_for
+from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.recipe import Recipe
 from support.project import COLOURS, WORDS
 
@@ -161,8 +160,8 @@ def test_resumed_training_equals_uninterrupted(built, tmp_path, monkeypatch, mod
     save, steps = loop.Trainer._save, []
     with monkeypatch.context() as patch:
         patch.setattr(loop, "SAVE_SECONDS", 0)
-        patch.setattr(loop.Trainer, "_save", lambda self: (save(self), progress.stop.set()))
-        with pytest.raises(progress.StoppedError):
+        patch.setattr(loop.Trainer, "_save", lambda self: (save(self), stop_signal().set()))
+        with pytest.raises(StoppedError):
             built.run("train")
     train = loop.Trainer._train
     monkeypatch.setattr(loop.Trainer, "_train", lambda *args: steps.append(1) or train(*args))
@@ -196,10 +195,10 @@ def test_a_captioner_is_not_stopped_before_it_has_learned_word_order(built):
 
 def test_epochs_draw_the_captions_that_agree():
     texts = ["a red box moves", "a red box slides", "the red box", "blue is", "moves", "is blue"]
-    captions = pd.DataFrame({"clip_id": list("aaaabb"), "text": texts, "english": True})
+    captions = pd.DataFrame({"clip_id": list("aaaabb"), "text": texts, "learned": True})
     clips = pd.DataFrame({"clip_id": ["a", "b"], "class_id": -1, "weight": 0.0, "copies": 0})
     words, recipe = Words(WORDS), Recipe(captions_per_clip=3)
-    batches = Batches(Examples(clips, captions, [], {}, []), np.zeros((2, 1)), words, recipe, "cpu")
+    batches = Batches(Examples(clips, captions, []), np.zeros((2, 1)), words, recipe, "cpu")
     torch.manual_seed(0)
     (batch,) = batches.shuffled()
     assert set(map(words.decode, batch.targets.tolist())) == set(texts) - {"blue is"}
@@ -212,19 +211,19 @@ def test_training_captions_alone_decide_whether_only_english_is_learned(built):
         captions.loc[captions["clip_id"].isin(clips), "caption"] = spanish
         built.write("captions", captions)
         built.run("train")
-        return examples_for(planned_run(built), "s2vt")
+        return selection(built).examples("s2vt")
 
     # Spanish is a third of the training captions, and half of all that training reads.
     examples = speak_spanish(["c0", "c1", "c6", "c7"])
     for splits in ["train"], ["validate"], ["train", "validate"]:
-        assert not examples.within(splits).lessons()["text"].str.contains("caja").any()
+        assert not examples.within(splits).learned_captions()["text"].str.contains("caja").any()
     examples = speak_spanish(["c2", "c3"])
-    assert examples.within(["validate"]).lessons()["text"].str.contains("caja").sum() == 4
+    assert examples.within(["validate"]).learned_captions()["text"].str.contains("caja").sum() == 4
 
 
-def planned_run(project):
+def selection(project):
     request = Request(project.workspace, ["train"])
-    run = Run(request)
-    for stage in request.stages:
-        plan_step(stage, run, request)
-    return run
+    stages = request.create_stages()
+    for stage in stages.values():
+        plan_step(stage, request)
+    return stages["train"].output.selection

@@ -2,8 +2,8 @@
 
 import pytest
 
-from clipmill.engine.registry import STAGES
 from support.outputs import differences, outputs, recorded, versions
+from support.project import STAGES
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,8 @@ from clipmill.engine.request import Request
 from support import direct
 from support.videos import write_mp4
 
+STAGES = list(load_registry().graph)
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 COLOURS = {"red": (200, 30, 30), "blue": (30, 30, 200)}
 SPLITS = ["train"] * 6 + ["validate"] * 2 + ["test"] * 2
 WORDS = ["a", "red", "blue", "box", "moves", "the", "is", "slides"]
