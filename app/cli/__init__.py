@@ -2,12 +2,14 @@
 
 import gc
 import io
+import os
 import sys
 
 import typer
 
 from clipmill.cli import auditing, results, running, serving, starting, upkeep
 from clipmill.engine.errors import EXPLAINED, InputError
+from clipmill.engine.stopping import has_abandoned_work
 from clipmill.storage.errors import WorkspaceError
 
 app = typer.Typer(
@@ -48,13 +50,21 @@ def main() -> None:
     gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
+    status: int | str | None = None
     try:
         app(prog_name="clipmill")
     except EXPLAINED as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError | WorkspaceError) else 1)
+        status = 2 if isinstance(error, InputError | WorkspaceError) else 1
+    except SystemExit as exit:
+        status = exit.code
     finally:
         # Freezing saves the interpreter a last walk through every object. But triton, which torch
         # loads to train, prints a warning about each of its objects that this walk has not freed.
         if "triton" not in sys.modules:
             gc.freeze()
+    if status and has_abandoned_work():
+        # A normal exit would unload native libraries under a thread that is still using them.
+        sys.stdout.flush()
+        os._exit(int(status))
+    sys.exit(status)

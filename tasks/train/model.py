@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -22,7 +22,6 @@ from clipmill.models.layers import Part
 from clipmill.models.network import Shape
 from clipmill.models.packed import pack_linears
 from clipmill.models.words import Words
-from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.arrays import StoredLayers
 from clipmill.tasks.frames.arrays import read_frames
 from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE
@@ -48,6 +47,17 @@ def parts_of(stored: StoredLayers) -> list[Part]:
     """Return the width of each layer, as the first clip has it."""
     arrays = next(stored.read_each([next(iter(stored.rows[0]))]))
     return [Part(a.shape[-1], layer.sparse) for layer, a in zip(stored.layers, arrays, strict=True)]
+
+
+class Decoding(Protocol):
+    """How captions are chosen. The `[evaluate]` settings explain each."""
+
+    @property
+    def beam(self) -> int: ...
+    @property
+    def samples(self) -> int: ...
+    @property
+    def hints(self) -> bool: ...
 
 
 class Prediction(NamedTuple):
@@ -89,9 +99,7 @@ class Model:
         save_file(snapshot(self.network), folder / WEIGHTS_FILE)
         (folder / CARD_FILE).write_text(self.card.model_dump_json(), encoding="utf-8")
 
-    def predict(
-        self, clips: Iterable[NDArray[Any]], settings: EvaluateSettings
-    ) -> Iterator[Prediction]:
+    def predict(self, clips: Iterable[NDArray[Any]], settings: Decoding) -> Iterator[Prediction]:
         clips = iter(clips)
         while batch := list(islice(clips, PREDICTION_CLIPS)):
             check_stop()
@@ -108,7 +116,7 @@ class Model:
 
     @torch.inference_mode()
     @full_float32()
-    def _predict(self, frames: torch.Tensor, settings: EvaluateSettings) -> list[Prediction]:
+    def _predict(self, frames: torch.Tensor, settings: Decoding) -> list[Prediction]:
         # Always in float32, so that a clip's answer does not hang on its batch or its device.
         network, frames = self.network.eval(), frames.to(next(self.network.parameters()).device)
         probabilities: Any = [None] * len(frames)

@@ -12,7 +12,7 @@ from clipmill.engine.errors import InputError
 from clipmill.media.sampling import sample
 from clipmill.storage import upkeep
 from clipmill.storage.store import FORMAT, Store
-from support.project import Project
+from support.project import Project, computed
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CLIPS = ["c0", "c1", "c6", "c9"]
@@ -97,3 +97,17 @@ def test_an_export_without_checksums_gives_no_answer_that_is_not_finite(tmp_path
     save_file({name: weight.clone().fill_(value) for name, weight in load_file(file).items()}, file)
     with pytest.raises(InputError, match="not finite"):
         clipmill.load_model(tmp_path / "export").predict(project.video("c9"))
+
+
+def test_format_1_with_two_backbones_keeps_the_features_of_each(tmp_path):
+    project = unpack("format-1-backbones", tmp_path)
+    before = project.open().table("features")
+    assert computed(project.run("features").stages).keys() <= {"ingest", "frames"}
+    assert project.open().table("features").map(bytes_of).equals(before.map(bytes_of))
+    only_vgg = {"features.backbone": "vgg16", "features.weights": []}
+    assert project.update("features", overrides=only_vgg) == {}
+    assert is_whole(project)
+
+
+def bytes_of(cell):
+    return cell if isinstance(cell, str) else cell.tobytes()

@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,12 +13,16 @@ from clipmill import load_model
 from clipmill.engine.errors import InputError
 from clipmill.engine.request import Request
 from clipmill.models.backbones.base import Options
+from clipmill.models.backbones.catalogue import timm_spec
 from clipmill.models.backbones.vgg import Vgg16
 from clipmill.models.backbones.zoo import Timm
 from clipmill.models.catalogue import MODELS
+from clipmill.storage import garbage
+from clipmill.storage.store import Store
+from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.sources import extractions
 from clipmill.tasks.train.model import Model
-from support.project import tiny_backbone
+from support.project import computed, tiny_backbone
 
 CLIP, DINO = "vit_base_patch32_clip_quickgelu_224.openai", "vit_small_patch14_dinov2.lvd142m"
 
@@ -163,3 +169,44 @@ def test_features_that_are_not_finite_are_never_stored(built):
     save_file(weights, file)
     with pytest.raises(InputError, match="not finite"):
         built.run("features")
+
+
+def test_each_backbone_keeps_its_checkpoints_when_another_comes_or_goes(built, monkeypatch):
+    def stored(layer):
+        return built.open().features("c3", layer).tobytes()
+
+    tiny, vgg = tiny_backbone(built.data / "tiny.safetensors"), stored("pool5")
+    both = tiny | {"features.backbone": ["test_resnet", "vgg16"], "train.models": ["vote", "tfp"]}
+    built.configure({"train.models": ["vote", "tfp"]})
+    built.run("train")
+    monkeypatch.setattr(Vgg16, "trunk", None)
+    built.configure(both)
+    plan = built.plan("train")
+    assert plan["features"].seconds == pytest.approx(10 * 2 * timm_spec("test_resnet").seconds)
+    assert (plan["train"].computed, plan["train"].reused) == (1, 1)  # tfp reads only VGG16
+    assert built.update("train") == {"features": 10, "train": 1}
+    resnet = stored("test_resnet")
+
+    # The table is then the only copy of either backbone's features.
+    garbage.delete(garbage.garbage(Store(built.workspace), 0, downloads=False))
+    assert len(list(built.workspace.glob("store/shards/features/*.parquet"))) == 1
+    monkeypatch.setattr(Timm, "trunk", None)
+    for settings, columns in (tiny, {"test_resnet": resnet}), ({}, {"pool5": vgg, "fc7": None}):
+        built.configure(settings)
+        assert computed(built.plan("features")) == built.update("features") == {}
+        assert list(built.open().table("features")) == ["clip_id", *columns]
+        assert all(stored(layer) == values for layer, values in columns.items() if values)
+
+
+def test_no_extractor_is_held_once_the_features_are_done(fresh, monkeypatch):
+    def count_extractors(*_):
+        held.append(sum(isinstance(each, Extractor) for each in gc.get_objects()))
+        raise InputError("seen")
+
+    held = []
+    monkeypatch.setattr("clipmill.tasks.audit.job.examine_pictures", count_extractors)
+    gc.collect()
+    before = sum(isinstance(each, Extractor) for each in gc.get_objects())
+    with pytest.raises(InputError, match="seen"):
+        fresh.run("audit")
+    assert held[0] <= before

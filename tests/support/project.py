@@ -150,3 +150,19 @@ class Project:
 
 def _comparable(table):
     return table.map(lambda cell: cell.tobytes() if isinstance(cell, np.ndarray) else cell)
+
+
+def example_plugins(folder):
+    """Copy the examples into a folder, and return the settings that use all three."""
+    import torch
+    from safetensors.torch import save_file
+
+    shutil.copytree(EXAMPLES, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    save_file({"mix": torch.eye(48, 16)}, folder / "mix.safetensors")
+    return {
+        "plugins": sorted(map(str, folder.glob("*.py"))),
+        "features.backbone": "palette",
+        "features.weights": str(folder / "mix.safetensors"),
+        "train.models": ["strongest"],
+        "train.epochs": 40,
+    }
