@@ -6,13 +6,16 @@ PROBE := -c 'import sys; assert sys.version_info >= ($(subst .,$(shell echo ,),$
 PYTHON ?= $(shell for name in python$(VERSION) python3 python3.15; do \
 	{ $$name $(PROBE) || (cd / && $$name $(PROBE)); } 2>/dev/null && break; done)
 
-.PHONY: demo test lint
+.PHONY: demo test quick-test lint
 
 demo: .venv/installed
 	$(BIN)/clipmill demo
 
 test: .venv/installed
 	$(BIN)/pytest
+
+quick-test: .venv/installed
+	$(BIN)/pytest tests/engine tests/storage tests/ingest tests/evaluate
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -5,7 +5,16 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("extraction", "sampling", "feeding", "epochs", "commands", "scale")
+PARTS = (
+    "extraction",
+    "sampling",
+    "feeding",
+    "epochs",
+    "commands",
+    "scale",
+    "overlap",
+    "interrupts",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="a folder of video clips")
@@ -13,8 +22,10 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PAR
 parser.add_argument("--device", default="auto")
 parser.add_argument("--precisions", nargs="+", default=["auto", "float32", "int8"])
 parser.add_argument("--repeats", type=int, default=1, help="for `extraction`: take our median")
-parser.add_argument("--workspace", type=Path, help="for `commands`: a new one, in place of FOLDER")
+parser.add_argument("--workspace", type=Path, help="for `commands` and `interrupts`: a new one")
 parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000], help="for `scale`")
+parser.add_argument("--delay", type=float, default=0.5, help="for `overlap`: of each answer")
+parser.add_argument("--frames", type=int, default=6, help="for `overlap`: of each clip")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"there is no part {unknown.pop()}")

@@ -95,7 +95,7 @@ def test_renamed_clip_reuses_its_features(built):
 def test_same_pictures_in_a_new_file_are_not_extracted_again(built):
     with built.video("c1").open("ab") as file:
         file.write(b"\0\0\0\x08free")
-    assert built.update().keys() == {"download", "frames", "report"}
+    assert built.update().keys() == {"download", "frames"}
 
 
 def test_model_setting_retrains_that_model_alone(built):

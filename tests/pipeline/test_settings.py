@@ -56,7 +56,9 @@ def test_file_as_an_editor_saves_it(tmp_path, encoding):
     (tmp_path / "clipmill.toml").write_bytes(text.encode(encoding))
     clean = {"preset": "paper", "device": "cpu", "data.clips": ["café.csv"], "frames.count": 4}
     clean |= {"data.split": "by-source", "train.models": ["lstm"]}
-    assert load(tmp_path) == settings_file.validate(tmp_path, clean)
+    saved = load(tmp_path)
+    write(tmp_path, clean)
+    assert saved == load(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ def test_file_as_an_editor_saves_it(tmp_path, encoding):
         ("frames.count", 0, "frames.count: Input should be greater than or equal to 1"),
         ("train.models", ["lstn"], "there is no model 'lstn'; choose from vote"),
         ("train.model.lstm.wdth", 3, "no setting train.model.lstm.wdth"),
-        ("preset", "papr", "Setting preset: Input should be 'paper'"),
+        ("preset", "papr", "Setting preset: choose 'paper'"),
     ],
 )
 def test_wrong_setting_is_named(tmp_path, key, value, message):

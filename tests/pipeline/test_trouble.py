@@ -85,7 +85,7 @@ def test_clip_stops_holding_the_rest_back_but_is_never_marked_dead(fresh, site):
 
 
 def test_clips_that_wait_behind_a_paused_host_keep_their_attempts(fresh, site):
-    fresh.configure({"download.attempts": 1})
+    fresh.configure({"download.attempts": 1, "download.workers": 1})
     for _ in range(3):
         site.faults = [None, Fault(429, {"Retry-After": "3600"})]
         waiting = fresh.run("download").waiting

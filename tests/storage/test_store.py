@@ -30,7 +30,7 @@ def publish(store, wanted):
                 entry = Entry(name, str(number), str(number), 0, {})
                 writer.add(entry, pa.table({"name": [name], "number": [number]}))
     known = latest_rows(stage.all())
-    packed = stage.pack({name: known[str(n)] for name, n in wanted.items()}, stage.all())
+    packed = stage.pack({name: [known[str(n)]] for name, n in wanted.items()}, iter)
     files = {shard.path.stem: shard.path for shard in packed}
     Views(store).publish("numbers", {"numbers": files}, list(files.values()), {})
     return store.workspace / "tables" / "numbers"
