@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,10 @@ from clipmill.engine.errors import InputError
 
 MAX_FILE_BYTES = 2**30
 
-# Unicode, and what spreadsheets save by default around the world. Left to choose among all code
-# pages, the detector takes a few accents for a rare one.
+# The encodings that spreadsheets save in. If chardet may choose among all that it knows, it
+# mistakes a few Western accents for a rare code page.
 _ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp932", "cp949", "gb18030", "big5", "koi8-r"),
+    *("utf-16", "utf-32", "cp932", "cp949", "gb18030", "big5", "koi8-r"),
     *(f"cp{page}" for page in range(1250, 1257)),
 ]
 
@@ -52,6 +52,9 @@ def check_archive(name: str, archive: zipfile.ZipFile) -> None:
 
 
 def decode(name: str, data: bytes, notes: list[str]) -> str:
+    """Read Unicode as it is, and Windows-1252 or Windows-1251 with a note. Refuse the rest."""
+    with suppress(UnicodeDecodeError):
+        return data.decode("utf-8-sig")
     encoding = chardet.detect(
         data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS, no_match_encoding=None
     )["encoding"]
@@ -59,9 +62,9 @@ def decode(name: str, data: bytes, notes: list[str]) -> str:
         raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
     with reading(name, "text"):
         text = data.decode(encoding)
-    if encoding.lower().startswith("utf") or data.isascii():
+    if encoding.lower().startswith("utf"):
         return text
-    # On a few labels, the detector confuses the other code pages too often to be trusted.
+    # A list has few words to judge by, and chardet often confuses the other code pages.
     if encoding != "Windows-1251" and text != data.decode("cp1252", "replace"):
         raise InputError(f"{name} is not UTF-8, and may be {encoding}. Save it as UTF-8.")
     read_as = encoding if encoding == "Windows-1251" else "Western European (Windows-1252)"

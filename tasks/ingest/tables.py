@@ -14,7 +14,7 @@ MAX_CELL_CHARACTERS = 10_000
 HEADER_SEARCH_ROWS = 50
 
 UNCALCULATED = "#UNCALCULATED (open the workbook in a spreadsheet program and save it)"
-_SPREADSHEET_ERRORS = frozenset(
+SPREADSHEET_ERRORS = frozenset(
     {UNCALCULATED, "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"}
 )
 _COUNTED = r"(\s+(clips?|videos?|files?|rows?|captions?|labels?|classes|s|sec|seconds|min|h))?"
@@ -163,7 +163,7 @@ def _texts(table: Table, column: str, values: list[Any]) -> list[str]:
             index,
             f"{column} has {len(texts[index]):,} characters; the limit is {MAX_CELL_CHARACTERS:,}.",
         )
-    if errors := _SPREADSHEET_ERRORS.intersection(texts):
+    if errors := SPREADSHEET_ERRORS.intersection(texts):
         index = min(map(texts.index, errors))
         raise table.error(index, f"{column} holds the spreadsheet error {texts[index]}.")
     return texts

@@ -5,7 +5,7 @@ import io
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from clipmill.engine.errors import InputError
@@ -13,6 +13,7 @@ from clipmill.engine.user_files import decode
 from clipmill.tasks.ingest.columns import CAPTIONS, CLIPS
 from clipmill.tasks.ingest.delimited import read_delimited
 from clipmill.tasks.ingest.rows import clips_in
+from clipmill.tasks.ingest.tables import SPREADSHEET_ERRORS
 from clipmill.tasks.ingest.times import parse_seconds
 from clipmill.tasks.ingest.urls import canonical_url, source_of
 
@@ -70,10 +71,22 @@ def test_other_links_keep_their_query():
     assert source_of(url) == "localhost:81/A.mp4?id=X"
 
 
+@given(st.text(), st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]))
+@example("\0\1\2\3", "utf-8")
+@example("\x1b$B~{+AGE-", "utf-8")
+@example("\0\1\2\3", "utf-16-le")
+@quick
+def test_valid_unicode_is_read_exactly(body, encoding):
+    text, notes = f"clip_id\n{body}", []
+    assert decode("a.csv", f"\ufeff{text}".encode(encoding), notes) == text
+    assert decode("a.csv", text.encode(), notes) == text
+    assert not notes
+
+
 @given(
-    st.lists(st.text(st.characters(exclude_categories=["Cs", "Cn"]), min_size=1), max_size=4),
+    st.lists(st.text(min_size=1).filter(lambda text: text not in SPREADSHEET_ERRORS), max_size=4),
     st.sampled_from(",;\t"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
 )
 @quick
 def test_any_caption_survives_saving(captions, delimiter, encoding):
