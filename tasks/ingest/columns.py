@@ -1,4 +1,4 @@
-"""The columns of each kind of table, under the names that people give them."""
+"""The columns of each kind of table, and the header names that they go by."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _CAPTION = "caption captions sentence sentences"
 
 
 def plain(header: object) -> str:
-    """A header without case, punctuation or a unit of seconds: `Start (s)` is `start`."""
+    """Return a header without case, punctuation or a unit of seconds: `Start (s)` is `start`."""
     words = re.findall(r"[^\W_]+", str(header or "").casefold())
     if len(words) > 1 and words[-1] in {"s", "sec", "secs", "seconds"}:
         words.pop()
@@ -28,7 +28,7 @@ class Layout:
     required: tuple[str, ...]
 
     def match(self, header: Sequence[object]) -> dict[str, list[int]]:
-        """The positions of the known columns. Only captions may rightly have several."""
+        """Return the positions of the known columns. `caption2` counts as `caption`."""
         names = [re.sub(rf"^({_CAPTION.replace(' ', '|')})\d+$", r"\1", plain(h)) for h in header]
         found: dict[str, list[int]] = {}
         for column, synonyms in self.synonyms.items():
@@ -37,11 +37,12 @@ class Layout:
         return found
 
     def score(self, row: Sequence[object]) -> tuple[int, int]:
-        """How much this row looks like the header."""
+        """Count the required columns that a row names, and then all the known ones."""
         found = self.match(row)
         return sum(column in found for column in self.required), len(found)
 
     def check(self, name: str, header: Sequence[object]) -> dict[str, list[int]]:
+        """Match a header, and refuse it if a column is missing or repeated."""
         found = self.match(header)
         for column in self.required:
             if column not in found:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from clipmill.engine.wording import counted, some
+from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.columns import CORRECTIONS
 from clipmill.tasks.ingest.documents import read_table
-from clipmill.tasks.ingest.names import Names
+from clipmill.tasks.ingest.names import Names, note_unknown
 from clipmill.tasks.ingest.records import Caption, Clip
-from clipmill.tasks.ingest.tables import Table
+from clipmill.tasks.ingest.tables import Row, Table
 
 ACTIONS = ("drop", "label", "caption", "caption-id", "spell")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -18,13 +18,13 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 @dataclass
 class Corrections:
-    """Of two rows about the same thing the later wins, except that caption rows add up."""
+    """If two rows fix the same thing, the later one wins. A clip's caption rows all apply."""
 
     dropped: set[str] = field(default_factory=set)
     labels: dict[str, str | None] = field(default_factory=dict)
     captions: dict[str, list[Caption]] = field(default_factory=dict)
     texts: dict[int, tuple[str, str]] = field(default_factory=dict)
-    """By caption id: the new text, and where it stands."""
+    """For each caption id, the new text and the row that gives it."""
     spellings: dict[str, str] = field(default_factory=dict)
     recaptioned: set[str] = field(default_factory=set)
 
@@ -45,14 +45,13 @@ class Corrections:
         return kept + [new for rows in self.captions.values() for new in rows if new.raw.strip()]
 
     def edit_captions(self, captions: list[Caption], notes: list[str]) -> list[Caption]:
-        if not self.texts:
-            return captions
-        waiting = dict(self.texts)
+        unapplied = dict(self.texts)
         for caption in captions:
-            if caption.caption_id in waiting:
-                caption.raw, _ = waiting.pop(caption.caption_id)
+            if caption.caption_id in unapplied:
+                caption.raw, _ = unapplied.pop(caption.caption_id)
                 self.recaptioned.add(caption.clip_id)
-        _note_unknown([f"{n} in {where}" for n, (_, where) in waiting.items()], "captions", notes)
+        unknown = [f"{caption_id} in {where}" for caption_id, (_, where) in unapplied.items()]
+        note_unknown(unknown, "correction", "captions", notes)
         return [caption for caption in captions if caption.raw.strip()]
 
 
@@ -64,50 +63,50 @@ class Correction(NamedTuple):
 
 
 def read_rows(table: Table) -> list[Correction]:
-    """Return a table's rows, or refuse it for the first that makes no sense."""
-    values = table.cells.get("value", table.column("value"))
-    cells = table.filled("action"), table.filled("target"), values, table.column("reason")
-    rows = []
-    for index, (written, *others) in enumerate(zip(*cells, strict=True)):
-        row = Correction(re.sub("[ _]", "-", written.lower()), *map(_unguarded, others))
-        if row.action not in ACTIONS:
-            raise table.error(index, f"the action {written!r} is not one of {', '.join(ACTIONS)}.")
-        if row.action != "drop" and "value" not in table.cells:
-            raise table.error(index, f"{row.action} needs a column named value.")
-        if row.action == "spell" and (len(row.target.split()) > 1 or not row.value.strip()):
-            raise table.error(index, "spell takes one word and its right spelling.")
-        if row.action == "caption-id" and not re.fullmatch(r"\d{1,18}", row.target):
-            raise table.error(index, f"{row.target!r} is not a caption_id, a whole number.")
-        rows.append(row)
-    return rows
+    """Return a table's corrections, or raise an `InputError` for the first invalid row."""
+    return [_read_row(row) for row in table.rows]
+
+
+def _read_row(row: Row) -> Correction:
+    written = row.required("action")
+    action = re.sub("[ _]", "-", written.lower())
+    target, value = _unguarded(row.required("target")), _unguarded(row.cells.get("value", ""))
+    if action not in ACTIONS:
+        raise row.error(f"the action {written!r} is not one of {', '.join(ACTIONS)}.")
+    if action != "drop" and "value" not in row.cells:
+        raise row.error(f"{action} needs a column named value.")
+    if action == "spell" and (len(target.split()) > 1 or not value.strip()):
+        raise row.error("spell takes one word and its right spelling.")
+    if action == "caption-id" and not re.fullmatch(r"\d{1,18}", target):
+        raise row.error(f"{target!r} is not a caption_id, a whole number.")
+    return Correction(action, target, value, _unguarded(row.text("reason")))
 
 
 def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]) -> Corrections:
     fixes = Corrections()
     if path is None:
         return fixes
-    table = read_table(path, CORRECTIONS, notes)
-    # Only its whole id names a pre-training image: `7` is never `pretrain/7`.
+    # A pre-training image must be named in full, so that `7` never means `pretrain/7`.
     names = Names(clip_id for clip_id, clip in clips.items() if not clip.pretrain)
     unknown = []
-    for index, (action, target, value, _) in enumerate(read_rows(table)):
-        where = table.where(index)
+    for row in read_table(path, CORRECTIONS, notes).rows:
+        action, target, value, _ = _read_row(row)
         if action == "spell":
             fixes.spellings[target.lower()] = value.strip().lower()
         elif action == "caption-id":
-            fixes.texts[int(target)] = value, where
-        elif (clip_id := target if target in clips else names.find(target, where)) is None:
-            unknown.append(f"{target!r} in {where}")
+            fixes.texts[int(target)] = value, row.where
+        elif (clip_id := target if target in clips else names.find(target, row.where)) is None:
+            unknown.append(f"{target!r} in {row.where}")
         elif action == "drop":
             fixes.dropped.add(clip_id)
         elif action == "label":
             if clips[clip_id].pretrain:
-                raise table.error(index, "a pre-training image takes no label.")
+                raise row.error("a pre-training image takes no label.")
             fixes.labels[clip_id] = value.strip() or None
         else:
-            caption = Caption(clip_id, value, None, table.origin, table.rows[index])
+            caption = Caption(clip_id, value, None, row.origin, row.number)
             fixes.captions.setdefault(clip_id, []).append(caption)
-    _note_unknown(unknown, "clips", notes)
+    note_unknown(unknown, "correction", "clips", notes)
     if fixes.dropped:
         notes.append(f"Left out {counted(len(fixes.dropped), 'clip')} that {path.name} drops.")
     return fixes
@@ -120,10 +119,3 @@ def guarded(cell: str) -> str:
 
 def _unguarded(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
-
-
-def _note_unknown(rows: list[str], kind: str, notes: list[str]) -> None:
-    if rows:
-        notes.append(
-            f"Skipped {counted(len(rows), 'correction')} for unknown {kind}: {some(rows)}."
-        )

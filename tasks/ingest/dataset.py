@@ -14,7 +14,7 @@ from clipmill.tasks.ingest.corrections import read_corrections
 from clipmill.tasks.ingest.labels import merge_labels
 from clipmill.tasks.ingest.link_secrets import without_secrets
 from clipmill.tasks.ingest.lists import read_captions, read_list
-from clipmill.tasks.ingest.locate import anchor, find_cut_clips
+from clipmill.tasks.ingest.locate import find_cut_clips, set_root
 from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.pretrain import read_pretrain
 from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing
@@ -43,10 +43,10 @@ class Dataset:
 
 
 def load(settings: DataSettings, renumbered: Mapping[int, int] | None = None) -> Dataset:
-    """`renumbered` gives the present id of each caption that once had another."""
+    """Read all the user's files. `renumbered` maps former caption ids to their present ones."""
     try:
         return _load(settings, renumbered or {})
-    except InputError as error:  # it may quote a cell
+    except InputError as error:  # the message may quote a signed link
         raise InputError(without_secrets(str(error))) from None
 
 
@@ -54,11 +54,11 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     notes: list[str] = []
     lists = [read_list(path, notes) for path in settings.clips]
     for index, listing in enumerate(lists):
-        anchor(listing.clips, f"clips:{index}", settings.videos is not None)
+        set_root(listing.clips, f"clips:{index}", settings.videos is not None)
     images = read_pretrain(settings.pretrain, notes) if settings.pretrain else Listing()
     listed = _by_id([clip for listing in [*lists, images] for clip in listing.clips])
     fixes = read_corrections(settings.corrections, listed, notes)
-    fixes.texts = {renumbered.get(known_as, known_as): fix for known_as, fix in fixes.texts.items()}
+    fixes.texts = {renumbered.get(given, given): fix for given, fix in fixes.texts.items()}
 
     captions = _gather_captions(lists, settings.captions, notes) + images.captions
     captions = fixes.replace_captions(captions)
@@ -93,7 +93,7 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
 
 
 def read_references(path: Path) -> dict[str, list[str]]:
-    """The raw captions of each clip, from MSR-VTT JSON, COCO JSON or a captions table."""
+    """Return the raw captions of each clip, from MSR-VTT JSON, COCO JSON or a captions table."""
     references: dict[str, list[str]] = {}
     for caption in read_captions(path, []):
         references.setdefault(caption.clip_id, []).append(caption.raw)

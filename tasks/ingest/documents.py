@@ -1,4 +1,4 @@
-"""Telling the formats apart, and reading a file of any of them."""
+"""Reading a list file in any of the supported formats."""
 
 import io
 import re
@@ -6,6 +6,9 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.user_files import check_archive, decode, parse_json, read_bytes, reading
@@ -18,7 +21,7 @@ from clipmill.tasks.ingest.workbooks import read_workbook
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _ZIPPED_SUFFIXES = _JSON_SUFFIXES | {".csv", ".tsv"}
 _UNREADABLE_SUFFIXES = {".xls", ".ods", ".numbers", ".gz", ".pkl"} | MEDIA_SUFFIXES
-# JSON Lines goes by either extension. Within one JSON value, a comma stands between objects.
+# This finds JSON Lines whatever the extension. Ordinary JSON has a comma between two objects.
 _NEXT_OBJECT = re.compile(r"\}[ \t]*[\r\n]\s*\{")
 
 
@@ -34,12 +37,8 @@ class Annotations:
 
 
 def read_documents(path: Path, layout: Layout, notes: list[str]) -> list[Table | Annotations]:
-    """The content of a file, or of each list in a zip archive."""
-    documents = [_read(name, data, layout, notes) for name, data in _contents(path).items()]
-    for table in documents:
-        if isinstance(table, Table) and table.totals:
-            notes.append(f"Skipped the totals from {table.origin} {table.totals[0]} on.")
-    return documents
+    """Return the content of a file, or of each list in a zip archive."""
+    return [_read(name, data, layout, notes) for name, data in _contents(path).items()]
 
 
 def _contents(path: Path) -> dict[str, bytes]:
@@ -75,15 +74,12 @@ def _read(name: str, data: bytes, layout: Layout, notes: list[str]) -> Table | A
     if suffix(name) in {".xlsx", ".xlsm"}:
         return read_workbook(name, data, layout, notes)
     if suffix(name) in {".parquet", ".pq"}:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
         with reading(name, "Parquet"):
             records = pq.ParquetFile(pa.BufferReader(data)).read().to_pylist()
         return from_records(name, records, layout, "row")
     text = decode(name, data, notes)
     if suffix(name) not in _JSON_SUFFIXES:
-        return read_delimited(name, text, layout)
+        return read_delimited(name, text, layout, notes)
     if _NEXT_OBJECT.search(text):
         lines = {n: line for n, line in enumerate(io.StringIO(text, None), 1) if line.strip()}
         records = [parse_json(f"{name}, line {n},", line) for n, line in lines.items()]
@@ -116,7 +112,7 @@ def _from_json(name: str, value: Any, layout: Layout) -> Table | Annotations:
 
 
 def _records(value: dict[str, Any], layout: Layout) -> list[dict[str, Any]] | None:
-    """The rows of an object that is a single row, or is keyed by column or by clip."""
+    """Return the rows of an object that is a single row, or is keyed by column or by clip."""
     nested = all(isinstance(part, dict) for part in value.values())
     if set(layout.required) <= layout.match(list(value)).keys():
         if not nested:

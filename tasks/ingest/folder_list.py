@@ -17,10 +17,10 @@ def read_folder(folder: Path, notes: list[str]) -> list[Clip]:
         raise InputError(f"The folder {folder} holds no videos or images.")
     if skipped := len(found) - len(paths):
         notes.append(f"Skipped {counted(skipped, 'image')} with the name of a video beside it.")
-    tops = {path.partition("/")[0] for path in paths if "/" in path}
-    split_folders = {top for top in tops if top.lower() in SPLIT_NAMES}
-    # Beside `car` and `plane`, a lone `train` is a class.
-    if len(split_folders) == 1 and len(tops) > 1:
+    top_folders = {path.partition("/")[0] for path in paths if "/" in path}
+    split_folders = {top for top in top_folders if top.lower() in SPLIT_NAMES}
+    # One such folder among others is a class: think of `car`, `plane` and `train`.
+    if len(split_folders) == 1 and len(top_folders) > 1:
         notes.append(f"The folder {split_folders.pop()!r} is read as a label, not as a split.")
     clips = []
     for path in paths:

@@ -1,4 +1,4 @@
-"""Which media files a folder holds. Light enough for `plan` to import."""
+"""Which media files a folder holds. `plan` imports this, so it loads no large library."""
 
 import os
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def list_media(folder: Path) -> list[str]:
 
 
 def _walk(folder: Path, prefix: str, parents: frozenset[Path]) -> Iterator[str]:
-    # Datasets are often assembled from links, so they are followed, though not in a circle.
+    # Datasets are often assembled from links, so follow them, but stop at a loop.
     real = folder.resolve()
     if real in parents:
         return
@@ -51,7 +51,7 @@ def _walk(folder: Path, prefix: str, parents: frozenset[Path]) -> Iterator[str]:
 
 
 def root_folder(settings: DataSettings, root: str) -> Path:
-    """The folder from which the `path` of a clip with this `root` counts."""
+    """Return the folder that the `path` of a clip with this `root` is relative to."""
     kind, _, number = root.partition(":")
     if kind == "clips" and int(number) < len(settings.clips):
         listed = settings.clips[int(number)]

@@ -1,7 +1,7 @@
 """Links without their passwords, signatures and tokens.
 
-What is left is a link's public form. It says which video is meant however often the link is signed
-afresh, and it is the only form that is stored, published or logged.
+What is left is the link's public form. It stays the same when the link is signed again, and it is
+the only form that is stored, published or logged.
 """
 
 import re
@@ -18,7 +18,7 @@ _LOGIN = r"[^/?#]*@|[^/?#:\[]*:(?!\d*[/?#])[^@]*@"
 _LINK = re.compile(rf"(\w+://)(?:{_LOGIN})?([^/?#]*)([^?#]*)(?:\?([^#]*))?(#.*)?", re.DOTALL)
 _LINK_IN_TEXT = re.compile(r"""\w+://[^\s'"]+(?<![.,;:)])""")
 
-# Each kind of signature by its query parameter, with the others that belong to it.
+# Each key matches a signature's query parameter, and its value the parameters that come with it.
 _SIGNATURES = {
     # S3, Google Cloud, CloudFront and the stores that imitate them
     r"(x-\w+-|q-)?signature": r"x-(amz|goog|oss|cos)-(?!process).+|x-id|q-.+|response-.+|policy"
@@ -33,12 +33,13 @@ _SIGNATURES = {
     r"pass(word|wd)?|pwd|.*secret|.*(api|access|auth)[-_]?key|hmac|jsessionid|phpsessid": r"user",
 }
 _EXPIRY = re.compile(r"(x-)?exp(ires?|iry|iration)?([-_]?at)?|valid[-_]?(from|to|until)|nonce")
-# Unlike a signature, a token may be all that says which video is meant.
+# Unlike a signature, a token may be the only part of a link that identifies the video.
 _TOKEN = re.compile(r"(.*[-_]|access|auth)?token|auth(orization)?|jwt|ticket")
 # These are tokens only if their value looks random and the path names a file.
 _MAYBE_TOKEN = re.compile(r"(key|sign|hash|md5|secure)=[\w%+=,-]{16,}")
 _TOKEN_IN_PATH = re.compile(r"/[^/]*(hmac|token)=[^/]*(?=/)|;jsessionid=[^/]*", re.IGNORECASE)
-_NAMELESS_PATH = re.compile(
+# Paths such as /api/v1/download, which do not identify a video.
+_GENERIC_PATH = re.compile(
     r"(/(api|v\d|d|dl|download|fetch|get|index|play|raw|s|share|stream|view|watch|content|media"
     r"|files?|videos?|clips?)?(\.(php|aspx?|jsp|cgi))?)*",
     re.IGNORECASE,
@@ -48,21 +49,21 @@ _NAMELESS_PATH = re.compile(
 def public_link(text: str, *, token_names_video: bool = False) -> str:
     """Return a link without its secrets, and any other text as it is.
 
-    A token that names the video is replaced by a hash of it. It is taken to do so if the caller
-    says it does, or if nothing else in the link could.
+    A token that identifies the video is replaced by its hash. That is the case if the caller says
+    so, or if nothing else in the link could identify the video.
     """
     if not (match := _LINK.fullmatch(text)):
         return text
     scheme, host, path, query, fragment = match.groups("")
     path = _TOKEN_IN_PATH.sub("", path)
     kept, tokens = _sort_parameters(query, names_file=suffix(path) in MEDIA_SUFFIXES)
-    if tokens and (token_names_video or (not kept and _NAMELESS_PATH.fullmatch(path))):
+    if tokens and (token_names_video or (not kept and _GENERIC_PATH.fullmatch(path))):
         kept.append(f"token-hash={stable_hash('token', '&'.join(tokens)):016x}")
     return f"{scheme}{host}{path}{'?' * bool(kept)}{'&'.join(kept)}{fragment}"
 
 
 def _sort_parameters(query: str, *, names_file: bool) -> tuple[list[str], list[str]]:
-    """Return the parameters that are no secret, and the tokens. Signatures are in neither."""
+    """Return the parameters that are not secret, and the tokens. Signatures are in neither."""
     parameters = [(unquote(p.partition("=")[0]).lower(), p) for p in query.split("&") if query]
     signing = "|".join(
         f"{signature}|{companions or signature}"
@@ -101,5 +102,5 @@ def without_secrets(message: str) -> str:
 
 
 def excerpt(cell: object) -> str:
-    """Return the start of a cell for a message. A secret cannot be recognised once it is cut."""
+    """Return the start of a cell for a message. Secrets are removed before it is cut short."""
     return without_secrets(str(cell)[:_LONGEST_LINK])[:_EXCERPT]

@@ -44,9 +44,9 @@ def _clips(document: Table | Annotations, notes: list[str]) -> list[Clip]:
             notes.append(f"{document.name}: columns not used: {', '.join(document.unused[:12])}.")
         return clips_in(document)
     if "images" in document.parts:
-        table = document.table("images", _COCO_IMAGES)
-        rows = enumerate(zip(table.filled("id"), table.filled("file_name"), strict=True))
-        return [Clip(id_, name, table.where(i), file_name=name) for i, (id_, name) in rows]
+        rows = document.table("images", _COCO_IMAGES).rows
+        files = [(row.required("id"), row.required("file_name"), row.where) for row in rows]
+        return [Clip(id_, name, where, file_name=name) for id_, name, where in files]
     clips = clips_in(document.table("videos", CLIPS))
     for clip in clips:
         clip.label = _CATEGORY_NAMES.get(clip.label, clip.label)

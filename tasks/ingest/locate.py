@@ -9,15 +9,15 @@ from clipmill.tasks.ingest.records import Clip
 
 
 def find_cut_clips(clips: list[Clip], folder: Path, root: str) -> None:
-    """Point each clip that `folder` holds at that file, which needs no window."""
+    """Point each clip at its file in `folder`, if it has one. That file is used whole."""
     files = Names(without_thumbnails(list_media(folder)))
     for clip in clips:
         if path := files.find(clip.file_name or clip.clip_id, clip.where):
             clip.root, clip.path, clip.start, clip.end = root, path, None, None
 
 
-def anchor(clips: list[Clip], root: str, has_videos: bool) -> None:
-    """Make the paths of one list count from `root`."""
+def set_root(clips: list[Clip], root: str, has_videos: bool) -> None:
+    """Record that the paths of one list are relative to `root`."""
     for clip in clips:
         if not has_videos:
             clip.path = clip.path or clip.file_name

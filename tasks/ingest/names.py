@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from clipmill.engine.errors import InputError
-from clipmill.engine.wording import some
+from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.folders import VIDEO_SUFFIXES, suffix, without_media_suffix
 from clipmill.tasks.ingest.link_secrets import public_link
 
 
 def without_thumbnails(paths: list[str]) -> list[str]:
-    """Leave out the pictures that downloaders save beside a video under its name."""
+    """Leave out pictures that have the name of a video beside them, as downloaders save them."""
     videos = {without_media_suffix(path) for path in paths if suffix(path) in VIDEO_SUFFIXES}
     return [
         path
@@ -21,8 +21,14 @@ def without_thumbnails(paths: list[str]) -> list[str]:
     ]
 
 
+def note_unknown(rows: list[str], noun: str, targets: str, notes: list[str]) -> None:
+    """Tell the user about rows that name a clip or caption that does not exist."""
+    if rows:
+        notes.append(f"Skipped {counted(len(rows), noun)} for unknown {targets}: {some(rows)}.")
+
+
 def _normal(name: str) -> str:
-    # macOS stores an accent apart from its letter, and spreadsheets do not.
+    # macOS stores file names in decomposed Unicode (NFD), and spreadsheets use NFC.
     return unicodedata.normalize("NFC", name.replace("\\", "/"))
 
 
@@ -46,12 +52,14 @@ class Names:
         return index
 
     def find(self, name: str, where: str) -> str | None:
-        # A clip whose id is a link may be named under any signature.
-        for form in name, public_link(name, token_names_video=True), public_link(name):
+        if name in self.exact:
+            return name
+        # If a clip's id is a link, the same link with another signature also names it.
+        for form in public_link(name, token_names_video=True), public_link(name):
             if form in self.exact:
                 return form
         name = public_link(name)
-        # An id may itself end like an extension, as `take.dv` does in `take.dv.mp4`.
+        # Try the whole name first, since the id `take.dv` only seems to have an extension.
         key = _normal(name)
         if key not in self._by_ending:
             key = _key(name)

@@ -1,4 +1,4 @@
-"""What every kind of list is read into."""
+"""The records that every kind of list is read into."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -14,11 +14,11 @@ class Clip:
     """File and row, for messages."""
     label: str | None = None
     split: str = ""
-    """As the list spells it, until splits are assigned."""
+    """The list's own spelling, until `assign_splits` replaces it."""
     url: str | None = None
-    """Without its password, signature or token."""
+    """The link without its password, signature or token."""
     link: str | None = field(default=None, compare=False, repr=False)
-    """The same with them."""
+    """The full link, secrets included."""
     root: str | None = None
     path: str | None = None
     start: float | None = None
@@ -51,6 +51,6 @@ class Listing:
 
 
 def stable_hash(purpose: str, text: str) -> int:
-    """64 bits that are the same on every machine, and unrelated between purposes."""
+    """Return 64 bits that are the same on every machine, and independent for each purpose."""
     data = f"{purpose}\0{text}".encode()
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())

@@ -1,4 +1,4 @@
-"""One spelling for each video's address, so that one video is one source."""
+"""Canonical URLs, so that all links to one video give the same source."""
 
 import re
 from urllib.parse import parse_qs, urlsplit

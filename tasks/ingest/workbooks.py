@@ -14,25 +14,19 @@ def read_workbook(name: str, data: bytes, layout: Layout, notes: list[str]) -> T
     """Read the sheet whose header fits best."""
     with reading(name, "an Excel workbook"):
         check_archive(name, zipfile.ZipFile(io.BytesIO(data)))
-        written = _sheets(data, results=False)
-        formulas = any(c.data_type == "f" for rows in written.values() for r in rows for c in r)
-        results = _sheets(data, results=True) if formulas else written
-        grids = {
-            title: [
-                list(map(_shown, *pair, strict=False))
-                for pair in zip(rows, written[title], strict=True)
-            ]
-            for title, rows in results.items()
-        }
+        formulas = _sheets(data, results=False)
+        has_formula = any(c.data_type == "f" for rows in formulas.values() for r in rows for c in r)
+        results = _sheets(data, results=True) if has_formula else formulas
+        grids = {title: _shown_rows(results[title], formulas[title]) for title in results}
         scores = {title: find_header(grid, layout)[0] for title, grid in grids.items()}
         best = max(scores, key=scores.__getitem__)
     if sum(score[0] == len(layout.required) for score in scores.values()) > 1:
         notes.append(f"{name} has several sheets with such a table; only {best!r} was read.")
-    return from_grid(name, grids[best], layout)
+    return from_grid(name, grids[best], layout, notes)
 
 
 def _sheets(data: bytes, *, results: bool) -> dict[str, list[Any]]:
-    """The cells of each visible sheet, with formulas or with their saved results."""
+    """Return the cells of each visible sheet, with either formulas or their saved results."""
     import openpyxl
 
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=results)
@@ -43,10 +37,14 @@ def _sheets(data: bytes, *, results: bool) -> dict[str, list[Any]]:
     return {sheet.title: list(sheet.iter_rows()) for sheet in visible}
 
 
-def _shown(cell: Any, written: Any) -> object:
+def _shown_rows(results: list[Any], formulas: list[Any]) -> list[list[object]]:
+    return [list(map(_shown, *rows, strict=False)) for rows in zip(results, formulas, strict=True)]
+
+
+def _shown(cell: Any, formula: Any) -> object:
     value = cell.value
-    if value is None and written.data_type == "f" and cell.data_type == "n":
-        # A script saves a formula without its result, which would pass for an empty cell.
+    if value is None and formula.data_type == "f" and cell.data_type == "n":
+        # A script saves a formula without its result, which looks like an empty cell.
         return UNCALCULATED
     if isinstance(value, time):
         value = datetime.combine(datetime.min, value) - datetime.min

@@ -27,6 +27,11 @@ def test_every_form_gives_the_same_raw_captions(project, name):
     assert read_references(project.write(name, FORMS[name])) == REFERENCES
 
 
+def test_a_caption_may_be_the_number_zero(project):
+    path = project.write("a.json", {"a": [0, None, "", "one"]})
+    assert read_references(path) == {"a": ["0", "one"]}
+
+
 def test_ids_depend_on_no_other_row(project):
     before = captions(project, "b,one\nb,two\nb,one\n").captions
     after = captions(project, "a,one\nb,two\nb,one\nc,x\nb,one\n").captions

@@ -31,6 +31,7 @@ FORMS = {
     "joined.csv": CSV.replace("\nNA", "\n" + CSV.splitlines()[0] + "\nNA"),
     "synonyms.csv": ",Video ID,File Name,Start (s),END_TIME,Class,Subset\n"
     "0,007,v/a.mp4,0:01.5,1:23.5,café,Validation\n1,NA,b.mp4,NA,n/a,x,TEST\n",
+    "full-width.csv": CSV.replace("83.5", "\uff18\uff13\uff0e\uff15").replace("val", "\uff56al"),
     "duration.csv": CSV.replace("end", "duration").replace("83.5", "82"),
     "list.json": RECORDS,
     "wrapped.json": {"version": 1, "clips": RECORDS},

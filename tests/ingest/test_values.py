@@ -2,7 +2,7 @@
 
 import csv
 import io
-from contextlib import suppress
+import re
 
 import pytest
 from hypothesis import example, given, settings
@@ -94,12 +94,38 @@ def test_any_caption_survives_saving(captions, delimiter, encoding):
     rows = [["clip_id", "caption"], *(["a", caption] for caption in captions)]
     csv.writer(saved, delimiter=delimiter).writerows(rows)
     text = decode("a.csv", saved.getvalue().encode(encoding), [])
-    assert read_delimited("a.csv", text, CAPTIONS).cells["caption"] == captions
+    table = read_delimited("a.csv", text, CAPTIONS, [])
+    assert [row.cells["caption"] for row in table.rows] == captions
 
 
-@given(st.text('ab1.:,;"\n\r\t /[\0'))
+ROWS = [f"clip{n},{n}.mp4,{n}.5,{n + 10}\n" for n in range(5)]
+INTACT = [(f"clip{n}", f"{n}.mp4", n + 0.5, n + 10) for n in range(5)]
+
+
+def read_with_damage(column, cell):
+    """Read `ROWS` after replacing one cell of the middle row, which is row 4 of the file."""
+    cells = ROWS[2].rstrip().split(",")
+    cells[column] = cell
+    text = "".join(["id,path,start,end\n", *ROWS[:2], ",".join(cells), "\n", *ROWS[3:]])
+    clips = clips_in(read_delimited("a.csv", text, CLIPS, []))
+    return [(clip.clip_id, clip.path, clip.start, clip.end) for clip in clips]
+
+
+@given(st.integers(0, 3), st.text('ab1.:,;"\n\r\t /[\0', max_size=6))
+@settings(quick, max_examples=300)
+def test_a_damaged_list_keeps_its_other_rows_or_is_refused_at_the_damage(column, cell):
+    try:
+        clips = read_with_damage(column, cell)
+    except InputError as refusal:
+        row = int(re.match(r"a\.csv, row (\d+): ", str(refusal))[1])
+        assert 4 <= row <= 4 + len(re.findall(r"[\r\n]", cell))
+    else:
+        assert clips[:2] + clips[-2:] == INTACT[:2] + INTACT[-2:]
+        assert len(clips) >= len(INTACT)
+
+
+@given(st.text("ab1.:;/[", min_size=1).filter(lambda text: "://" not in text), st.integers(0, 11))
 @quick
-def test_a_damaged_list_is_read_or_refused(body):
-    with suppress(InputError):
-        clips = clips_in(read_delimited("a.csv", "id,url,start,end\n" + body, CLIPS))
-        assert all(clip.clip_id for clip in clips)
+def test_an_odd_but_valid_cell_is_read(clip_id, start):
+    assert read_with_damage(0, f" {clip_id}\t")[2] == (clip_id, "2.mp4", 2.5, 12)
+    assert read_with_damage(2, f'"{start},25"')[2] == ("clip2", "2.mp4", start + 0.25, 12)
