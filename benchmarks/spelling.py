@@ -30,10 +30,10 @@ def read_annotations(paths: list[Path]) -> pd.DataFrame:
 def report_accuracy(cleaned: Cleaned, labels: Path) -> None:
     changes = cleaned.changes.set_index(["caption_id", "word"])["replacement"].to_dict()
     table = pd.read_csv(labels, sep="\t", dtype=str, keep_default_na=False)
-    outcomes: dict[str, list[bool]] = {"typos mended": [], "right words kept": []}
+    outcomes: dict[str, list[bool]] = {"typos corrected": [], "right words kept": []}
     for caption_id, word, right in table[["sen_id", "word", "right"]].to_numpy():
         accepted = right.split("|")
-        kind = "right words kept" if word in accepted else "typos mended"
+        kind = "right words kept" if word in accepted else "typos corrected"
         outcomes[kind].append(changes.get((caption_id, word), word) in accepted)
     for kind, hits in outcomes.items():
         print(f"{kind}: {sum(hits)} of {len(hits)} ({sum(hits) / max(len(hits), 1):.1%})")

@@ -1,15 +1,15 @@
-"""Normalise captions, flag those that are not English, and mend their spelling."""
+"""Normalise captions, flag those that are not English, and correct their spelling."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from clipmill.tasks.captions.bigrams import Clip
 from clipmill.tasks.captions.english import english
 from clipmill.tasks.captions.language import is_english
 from clipmill.tasks.captions.overrides import Overrides
-from clipmill.tasks.captions.speller import Place, Speller
-from clipmill.tasks.captions.usage import Clip
+from clipmill.tasks.captions.speller import Context, Speller
 from clipmill.tasks.captions.words import names, words
 
 CHANGE_COLUMNS = ["caption_id", "clip_id", "word", "replacement"]
@@ -25,11 +25,11 @@ class Cleaned:
 
 @dataclass
 class _Caption:
-    """One caption on its way through."""
+    """A caption while it is being cleaned."""
 
     raw: str
     words: list[str] = field(default_factory=list)
-    settled: set[int] = field(default_factory=set)  # positions of words that the user spelt
+    overridden: set[int] = field(default_factory=set)  # the positions that overrides filled
     changes: list[tuple[str, str]] = field(default_factory=list)
     english: bool = True
 
@@ -37,7 +37,7 @@ class _Caption:
 def clean(captions: pd.DataFrame, *, spell: bool, overrides: Mapping[str, str]) -> Cleaned:
     """Clean a table of `caption_id`, `clip_id`, `raw` and `split`. Overrides always apply."""
     fixes = Overrides(overrides)
-    rows = [_read(raw, fixes) for raw in captions["raw"].fillna("").tolist()]
+    rows = [_normalise(raw, fixes) for raw in captions["raw"].fillna("").tolist()]
     clip_ids = captions["clip_id"].tolist()
     if spell and rows:
         _spell(rows, list(zip(clip_ids, captions["split"].tolist(), strict=True)))
@@ -56,13 +56,13 @@ def clean(captions: pd.DataFrame, *, spell: bool, overrides: Mapping[str, str]) 
     )
 
 
-def _read(raw: str, fixes: Overrides) -> _Caption:
+def _normalise(raw: str, fixes: Overrides) -> _Caption:
     caption = _Caption(raw)
     for written, fix in fixes.apply(words(raw)):
         if fix is None:
             caption.words.append(written)
             continue
-        caption.settled.update(range(len(caption.words), len(caption.words) + len(fix)))
+        caption.overridden.update(range(len(caption.words), len(caption.words) + len(fix)))
         caption.words += fix
         if written != " ".join(fix):
             caption.changes.append((written, " ".join(fix)))
@@ -70,30 +70,30 @@ def _read(raw: str, fixes: Overrides) -> _Caption:
     return caption
 
 
-def _spell(rows: list[_Caption], owners: list[tuple[str, str]]) -> None:
-    # The split is part of the key, so that nothing held out reaches a training caption.
+def _spell(rows: list[_Caption], keys: list[tuple[str, str]]) -> None:
+    # The split is part of the key, so that held-out captions never affect a training caption.
     clips: dict[tuple[str, str], list[_Caption]] = {}
-    for owner, row in zip(owners, rows, strict=True):
+    for key, row in zip(keys, rows, strict=True):
         if row.english:
-            clips.setdefault(owner, []).append(row)
+            clips.setdefault(key, []).append(row)
     training = [sorted(c.words for c in clips[key]) for key in sorted(clips) if key[1] == "train"]
     speller = Speller(training, english())
     for captions in clips.values():
         written = [caption.words for caption in captions]
         for caption in captions:
-            if any(map(speller.doubts, caption.words)):
-                _mend(caption, written, speller)
+            if any(map(speller.should_check, caption.words)):
+                _correct(caption, written, speller)
 
 
-def _mend(caption: _Caption, clip: Clip, speller: Speller) -> None:
+def _correct(caption: _Caption, clip: Clip, speller: Speller) -> None:
     protected = names(caption.raw)
-    mended: list[str] = []
+    corrected: list[str] = []
     for at, word in enumerate(caption.words):
         spelling = word
-        if speller.doubts(word) and at not in caption.settled and word not in protected:
-            spelling = " ".join(speller.mend(Place.within(clip, caption.words, at)))
+        if speller.should_check(word) and at not in caption.overridden and word not in protected:
+            spelling = " ".join(speller.correct(Context.within(clip, caption.words, at)))
         if spelling != word:
             caption.changes.append((word, spelling))
-        mended += spelling.split()
-    # A new list, so that the clip's other captions are still judged against what was written.
-    caption.words = mended
+        corrected += spelling.split()
+    # This is a new list, so the clip's other captions still see the original words.
+    caption.words = corrected

@@ -1,40 +1,13 @@
-"""What general English says about a word, from the dictionaries that symspellpy ships."""
+"""Word frequencies of general English, from the dictionaries that symspellpy ships."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 
+import simplemma
+from breame.spelling import get_american_spelling
 from symspellpy import SymSpell
 
-# The dictionary spells the British way, and most captions do not.
-_AMERICAN = [
-    (re.compile(british), american)
-    for british, american in [
-        (r"(?<=..[^e])our(?=(s|ed|ings?|ers?|ites?|abl[ey]|ful|less|hoods?|ly|y|al)?$)", "or"),
-        (r"(?<=..[tb])re(?=s?$)", "er"),
-        (r"(?<=cent)r(?=ed$|ing$)", "er"),
-        (r"(?<=aly)s(?=e|ing)", "z"),
-        (r"(?<=..[bcdknrsuv]el)l(?=ed$|ing$|ers?$|ous$)", ""),
-        (r"(?<=[ef]fen)c(?=e)", "s"),
-        (r"(?<=...log)ue(?=s?$)", ""),
-        (r"(?<=m)oul(?=[dt])", "ol"),
-        (r"(?<=man)oeuvre", "euver"),
-        (r"(?<=[lhnp])ae(?=[dmos]\w)", "e"),
-        (r"(?<=^pract)is", "ic"),
-        (r"(?<=^m)ous(?=tach)", "us"),
-        (r"(?<=^chi)ll(?=i(es)?$)", "l"),
-        (r"(?<=^jewel)lery", "ry"),
-        (r"(?<=^alumin)ium", "um"),
-        (r"(?<=^math)s$", ""),
-        (r"^py(?=jama)", "pa"),
-        (r"^plough", "plow"),
-        (r"^aero(?=plane)", "air"),
-    ]
-]
-_PREFIX = re.compile(r"un|re|non|pre|mis|dis|over|under|out|multi|super|mini|micro|anti|semi")
-_SUFFIX = re.compile(r"(s|ed|ings?|ers?|ly|ness|less|able|ish|ists?|ism|like)$")
-_STRESSED_END = re.compile(r"^[^aeiou]*[aeiou][bdgklmnprtvz]$")
 COMMON_FREQUENCY = 1e-5
 
 
@@ -44,8 +17,8 @@ class English:
     def __init__(self) -> None:
         counts = {word: int(count) for word, count in _rows("frequency_dictionary_en_82_765.txt")}
         for word, count in list(counts.items()):
-            for british, american in _AMERICAN:
-                counts.setdefault(british.sub(american, word), count)
+            # The dictionary is British, and most captions are American.
+            counts.setdefault(get_american_spelling(word), count)
             # Datasets that turn apostrophes into spaces leave `aren t`.
             counts.setdefault(word.removesuffix("'t"), count)
         total = sum(counts.values())
@@ -61,27 +34,28 @@ class English:
         # Two edits reach so many words that only the common ones are worth trying.
         self.common_index = spelling_index(filter(str.isalpha, self.common), edits=2)
 
-    def follows(self, first: str, second: str) -> float:
-        """Return the share of `second` among the common followers of `first`."""
+    def probability_after(self, first: str, second: str) -> float:
+        """Return the probability that `second` follows `first`, if they are a common pair."""
         return self._after.get(first, {}).get(second, 0) / self._after_total.get(first, 1)
 
-    def is_namelike(self, word: str) -> bool:
-        """Guess that a word is a name: the lower-case pair list lacks it, and it has no stem."""
-        return word not in self._after and not self.is_derived(word)
+    def may_be_name(self, word: str) -> bool:
+        """Guess whether a dictionary word is a name. The list of word pairs has few names."""
+        return word not in self._after and not self.is_inflected(word)
 
-    def is_derived(self, word: str) -> bool:
-        """Tell whether a regular prefix or suffix makes this word from a dictionary word."""
-        return any(len(stem) > 2 and stem in self.frequency for stem in _stems(word))
+    def is_inflected(self, word: str) -> bool:
+        """Tell whether a word is a form of another dictionary word, as `marinating` is."""
+        lemma = simplemma.lemmatize(word, "en").lower()
+        return lemma != word and lemma in self.frequency
 
 
 @cache
 def english() -> English:
-    """Load the dictionaries once a process."""
+    """Load the dictionaries once per process."""
     return English()
 
 
 def spelling_index(words: Iterable[str], edits: int) -> SymSpell:
-    """Return an index that finds those of `words` within so many edits of a string."""
+    """Return an index that finds the words within an edit distance of a string."""
     # A long prefix leaves fewer false candidates for the slow distance check.
     index = SymSpell(max_dictionary_edit_distance=edits, prefix_length=12)
     for word in words:
@@ -91,22 +65,3 @@ def spelling_index(words: Iterable[str], edits: int) -> SymSpell:
 
 def _rows(name: str) -> Iterator[list[str]]:
     return map(str.split, (files("symspellpy") / name).read_text("utf-8-sig").splitlines())
-
-
-def _stems(word: str) -> Iterator[str]:
-    if (prefix := _PREFIX.match(word)) and len(word) - prefix.end() > 3:
-        yield word[prefix.end() :]
-    if not (suffix := _SUFFIX.search(word)):
-        return
-    stem, ending = word[: suffix.start()], suffix.group()
-    if ending == "s":
-        if not re.search(r"(s|x|ch|sh|[^aeiou]y|ed)$", stem):
-            yield stem
-    elif ending[0] not in "aei":
-        yield stem
-    else:
-        yield stem + "e"
-        if stem[-2:-1] == stem[-1:] and _STRESSED_END.match(stem[:-1]):
-            yield stem[:-1]
-        if not _STRESSED_END.match(stem) and not stem.endswith("e"):
-            yield stem

@@ -7,7 +7,7 @@ from clipmill.tasks.captions.words import words
 
 
 class Overrides:
-    """Fixes read as captions are, so that case is ignored and `gonna` finds `gon na`."""
+    """Overrides are tokenised like captions, so case is ignored and `gonna` matches `gon na`."""
 
     def __init__(self, spellings: Mapping[str, str]) -> None:
         self._fixes: dict[tuple[str, ...], list[str]] = {}

@@ -8,7 +8,7 @@ from clipmill.tasks.evaluate.tokenizer import BRACKETS, tokenize
 _SPOKEN = {"&": "and", "%": "percent"}
 _BRACKET = re.compile("|".join(BRACKETS.values()))
 # The scorer keeps `man/woman` and `stops.Then` whole, but they are two words to a reader.
-_JOINT = re.compile(r"(?<=[^\W\d_])[/_](?=[^\W\d_])|(?<=[^\W\d_]{2})[.!?](?=[^\W\d_])")
+_INNER_PUNCTUATION = re.compile(r"(?<=[^\W\d_])[/_](?=[^\W\d_])|(?<=[^\W\d_]{2})[.!?](?=[^\W\d_])")
 _CAPITALISED = re.compile(r"(?<=[^.!?\s])\s+\W?([A-Z][A-Za-z]+)")
 
 
@@ -17,7 +17,9 @@ def words(raw: str) -> list[str]:
     tokens = tokenize(unicodedata.normalize("NFKC", raw))
     if "".join(tokens).isalpha():
         return tokens
-    parts = _JOINT.sub(" ", _BRACKET.sub(" ", " ".join(_SPOKEN.get(t, t) for t in tokens))).split()
+    parts = _INNER_PUNCTUATION.sub(
+        " ", _BRACKET.sub(" ", " ".join(_SPOKEN.get(t, t) for t in tokens))
+    ).split()
     return [part for part in parts if any(map(str.isalnum, part))]
 
 
@@ -26,6 +28,6 @@ def names(raw: str) -> set[str]:
     if raw.islower():
         return set()
     found = _CAPITALISED.findall(raw)
-    # In a title, or in shouting, capitals tell nothing.
-    telling = any(word.islower() and len(word) > 1 for word in raw.split())
-    return {word.lower() for word in found} if telling else set()
+    # Capitals mark nothing in a caption that is in title case or upper case.
+    has_lower_case = any(word.islower() and len(word) > 1 for word in raw.split())
+    return {word.lower() for word in found} if has_lower_case else set()

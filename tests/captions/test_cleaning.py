@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clipmill.engine.errors import InputError
-from clipmill.tasks.captions import slips
+from clipmill.tasks.captions import typos
 from clipmill.tasks.captions.cleaning import clean
 from clipmill.tasks.captions.english import english
 from clipmill.tasks.captions.language import is_english
@@ -72,7 +72,7 @@ def test_words_are_lower_case_and_never_bare_punctuation(raw):
         ("a beautifull elephnat in the moutains", "a beautiful elephant in the mountains"),
     ],
 )
-def test_typos_are_mended_in_a_tiny_dataset(raw, text):
+def test_typos_are_corrected_in_a_tiny_dataset(raw, text):
     assert cleaned(raw) == text
     assert cleaned(raw, spell=False) == raw
 
@@ -97,7 +97,7 @@ def test_a_capital_marks_a_name_unless_everything_has_one():
     assert cleaned("A Man Is Playing A Guiter") == "a man is playing a guitar"
 
 
-def test_neighbours_decide_between_readings():
+def test_neighbours_decide_between_candidates():
     assert cleaned("a girl is kalking to the camera") == "a girl is talking to the camera"
     assert cleaned("people are kalking around a house") == "people are walking around a house"
 
@@ -118,6 +118,8 @@ def test_a_word_that_the_clip_repeats_is_kept():
         ("una donna cucina la pasta", False),
         ("een man speelt gitaar op het podium", False),
         ("mies soittaa kitaraa lavalla", False),
+        ("người đàn ông đang chơi đàn trên sân khấu", False),
+        ("muž hraje na kytaru", False),
         ("мужчина играет на гитаре", False),
         ("一个男人在弹吉他", False),
         ("a tour de france rider in los angeles", True),
@@ -216,6 +218,6 @@ def test_hash_seed_changes_nothing():
     assert printed.split() == changes.to_csv().split()
 
 
-def test_likely_slips_cost_less():
-    costs = [slips.cost(typed, "garden") for typed in ("gadren", "garsen", "garpen", "parpen")]
+def test_likely_typos_cost_less():
+    costs = [typos.cost(typed, "garden") for typed in ("gadren", "garsen", "garpen", "parpen")]
     assert costs == sorted(set(costs))
