@@ -1,13 +1,38 @@
 """Word frequencies of general English, from the dictionaries that symspellpy ships."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 
 import simplemma
-from breame.spelling import get_american_spelling
 from symspellpy import SymSpell
 
+# The dictionary spells the British way, and most captions do not.
+_AMERICAN = [
+    (re.compile(british), american)
+    for british, american in [
+        (r"(?<=..[^e])our(?=(s|ed|ings?|ers?|ites?|abl[ey]|ful|less|hoods?|ly|y|al)?$)", "or"),
+        (r"(?<=..[tb])re(?=s?$)", "er"),
+        (r"(?<=cent)r(?=ed$|ing$)", "er"),
+        (r"(?<=aly)s(?=e|ing)", "z"),
+        (r"(?<=..[bcdknrsuv]el)l(?=ed$|ing$|ers?$|ous$)", ""),
+        (r"(?<=[ef]fen)c(?=e)", "s"),
+        (r"(?<=...log)ue(?=s?$)", ""),
+        (r"(?<=m)oul(?=[dt])", "ol"),
+        (r"(?<=man)oeuvre", "euver"),
+        (r"(?<=[lhnp])ae(?=[dmos]\w)", "e"),
+        (r"(?<=^pract)is", "ic"),
+        (r"(?<=^m)ous(?=tach)", "us"),
+        (r"(?<=^chi)ll(?=i(es)?$)", "l"),
+        (r"(?<=^jewel)lery", "ry"),
+        (r"(?<=^alumin)ium", "um"),
+        (r"(?<=^math)s$", ""),
+        (r"^py(?=jama)", "pa"),
+        (r"^plough", "plow"),
+        (r"^aero(?=plane)", "air"),
+    ]
+]
 COMMON_FREQUENCY = 1e-5
 
 
@@ -17,8 +42,8 @@ class English:
     def __init__(self) -> None:
         counts = {word: int(count) for word, count in _rows("frequency_dictionary_en_82_765.txt")}
         for word, count in list(counts.items()):
-            # The dictionary is British, and most captions are American.
-            counts.setdefault(get_american_spelling(word), count)
+            for british, american in _AMERICAN:
+                counts.setdefault(british.sub(american, word), count)
             # Datasets that turn apostrophes into spaces leave `aren t`.
             counts.setdefault(word.removesuffix("'t"), count)
         total = sum(counts.values())
@@ -41,6 +66,10 @@ class English:
     def may_be_name(self, word: str) -> bool:
         """Guess whether a dictionary word is a name. The list of word pairs has few names."""
         return word not in self._after and not self.is_inflected(word)
+
+    def is_rare_word(self, word: str) -> bool:
+        """Tell whether a word that the frequency list lacks is English all the same."""
+        return simplemma.is_known(word, "en")
 
     def is_inflected(self, word: str) -> bool:
         """Tell whether a word is a form of another dictionary word, as `marinating` is."""

@@ -32,7 +32,7 @@ TERM_PENALTY = 4.0  # the candidate is not in the dictionary, and names often re
 # The weights of the written word's score.
 DICTIONARY_BONUS = 6.5
 REPEAT_BONUS = 8.0  # the clip's other captions have the same word
-INFLECTION_BONUS = 4.8
+RARE_WORD_BONUS = 4.8
 BESIDE_NAME_BONUS = 2.5
 UNKNOWN_PENALTY = 10.2
 LETTER_PENALTY, LONG_WORD = 1.6, 9  # a long name rarely resembles another word by chance
@@ -128,12 +128,12 @@ class Speller:
         repeats = REPEAT_BONUS * math.log2(1 + context.others[word])
         if word in self._english.frequency:
             return self._fit((word,), context) + repeats + DICTIONARY_BONUS
-        inflected = self._english.is_inflected(word) or word.removesuffix("s") in self._terms
+        known = self._english.is_rare_word(word) or word.removesuffix("s") in self._terms
         distant = [other for at, other in enumerate(context.caption) if abs(at - context.at) > 1]
         return (
             self._fit((UNKNOWN,), context)
             + repeats
-            + INFLECTION_BONUS * inflected
+            + RARE_WORD_BONUS * known
             + BESIDE_NAME_BONUS * any(map(self._looks_like_name, context.neighbours))
             - UNKNOWN_PENALTY
             - LETTER_PENALTY * min(len(word), LONG_WORD)

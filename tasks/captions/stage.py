@@ -18,6 +18,7 @@ class Inputs:
 
 class Captions(JobStage[Inputs]):
     name = "captions"
+    version = 2
     tables = ("captions", "spelling")
 
     settings: CaptionSettings

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from clipmill.tasks.evaluate.tokenizer import BRACKETS, tokenize
+from clipmill.tasks.captions.tokenizer import BRACKETS, tokenize
 
 _SPOKEN = {"&": "and", "%": "percent"}
 _BRACKET = re.compile("|".join(BRACKETS.values()))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmill.tasks.evaluate.tokenizer import tokenize
+from clipmill.tasks.captions.tokenizer import tokenize
 
 NGram = tuple[str, ...]
 

@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from clipmill.tasks.evaluate.tokenizer import tokenize
+from clipmill.tasks.captions.tokenizer import tokenize
 
 # The timeout is far above what the program needs, so that only a stuck one is stopped.
 START_SECONDS = 300.0

@@ -12,8 +12,8 @@ from clipmill.tasks.captions import typos
 from clipmill.tasks.captions.cleaning import clean
 from clipmill.tasks.captions.english import english
 from clipmill.tasks.captions.language import is_english
+from clipmill.tasks.captions.tokenizer import tokenize
 from clipmill.tasks.captions.words import words
-from clipmill.tasks.evaluate.tokenizer import tokenize
 
 SCENES = [
     "a man is playing a guitar on a stage",

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clipmill.tasks.captions.tokenizer import tokenize
 from clipmill.tasks.evaluate.caption_metrics import CaptionScorer
 from clipmill.tasks.evaluate.meteor import meteor
-from clipmill.tasks.evaluate.tokenizer import tokenize
 
 REFERENCES = [
     ["A man plays a guitar.", "a man is playing the guitar on stage"],
