@@ -1,13 +1,13 @@
-"""Clips in which there is nothing to see."""
+"""Detect clips whose frames are all black or plain grey."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipmill.media.thumbnails import shrink
 
-BLACK = 20  # of 255: the brightest cell of a black frame
-EVEN = 4  # the most by which the cells and channels of a plain grey frame differ
-CELLS = 28  # along a side, which averages compression noise away
+BLACK = 20  # No cell of a black frame is brighter than this, out of 255.
+GREY_RANGE = 4  # The cells and channels of a plain grey frame differ by at most this.
+CELLS = 28  # Frames are shrunk to this many cells a side, which averages out compression noise.
 
 
 def blank_shade(frames: NDArray[np.uint8]) -> str | None:
@@ -16,4 +16,4 @@ def blank_shade(frames: NDArray[np.uint8]) -> str | None:
     black = cells.max(1) <= BLACK
     if black.all():
         return "black"
-    return "blank" if (black | (np.ptp(cells, axis=1) <= EVEN)).all() else None
+    return "blank" if (black | (np.ptp(cells, axis=1) <= GREY_RANGE)).all() else None

@@ -18,7 +18,7 @@ type Planes = NDArray[np.float64]
 
 
 class Matrix(IntEnum):
-    """The colour matrices that are undone here, with their numbers in ITU-T H.273."""
+    """The colour matrices that this module converts, with their numbers in ITU-T H.273."""
 
     YCGCO = 8
     CONSTANT_LUMINANCE = 10
@@ -45,13 +45,13 @@ _LMS_TO_HLG_ICTCP = [[2048, 2048, 0], [3625, -7465, 3840], [9500, -9212, -288]]
 def need_conversion(frame: VideoFrame) -> bool:
     """Whether swscale alone would refuse the frame or give it the wrong colours."""
     return (
-        has_own_matrix(frame)
+        has_unusual_matrix(frame)
         or frame.color_trc in _HDR
         or frame.color_primaries == ColorPrimaries.BT2020
     )
 
 
-def has_own_matrix(frame: VideoFrame) -> bool:
+def has_unusual_matrix(frame: VideoFrame) -> bool:
     """Whether the frame's planes are neither RGB nor plain Y'CbCr."""
     if frame.colorspace in Matrix:
         return not frame.format.is_rgb
@@ -66,37 +66,37 @@ def has_own_matrix(frame: VideoFrame) -> bool:
 def to_sdr(pixels: NDArray[np.uint16], source: VideoFrame) -> NDArray[np.uint8]:
     """Convert a frame's 16-bit pixels [height, width, 3] to 8-bit RGB with BT.709's colours.
 
-    They are limited-range YUV if the frame `has_own_matrix`, and otherwise RGB.
+    The pixels are limited-range YUV if the frame `has_unusual_matrix`, and otherwise RGB.
     """
     planes = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float64)
-    light = _to_bt709(_light(planes, source), source).clip(min=0)
+    light = _to_bt709(_linear_light(planes, source), source).clip(min=0)
     if source.color_trc in _HDR:
         light = _compress_highlights(light)
     signal = light.clip(max=1) ** (1 / _DISPLAY_GAMMA)
     return np.asarray(np.rint(255 * signal), np.uint8).transpose(1, 2, 0)
 
 
-def _light(planes: Planes, source: VideoFrame) -> Planes:
-    """The RGB light that a display gives off, where reference white is 1."""
+def _linear_light(planes: Planes, source: VideoFrame) -> Planes:
+    """Return the linear RGB light of a display, where reference white is 1."""
     transfer = source.color_trc
-    if not has_own_matrix(source):
-        return _displayed(planes / 65535, transfer)
+    if not has_unusual_matrix(source):
+        return _eotf(planes / 65535, transfer)
     luma, (u, v) = (planes[0] / 256 - 16) / 219, (planes[1:] / 256 - 128) / 224
     match source.colorspace:
         case Matrix.YCGCO:
-            return _displayed(np.stack([luma - u + v, luma + u, luma - u - v]), transfer)
+            return _eotf(np.stack([luma - u + v, luma + u, luma - u - v]), transfer)
         case Matrix.ICTCP:
             coding = _LMS_TO_HLG_ICTCP if transfer == ColorTrc.ARIB_STD_B67 else _LMS_TO_PQ_ICTCP
-            lms = _mix(4096 * np.linalg.inv(coding), np.stack([luma, u, v]))
-            return _mix(4096 * np.linalg.inv(_RGB_TO_LMS), _displayed(lms, transfer))
+            lms = _apply_matrix(4096 * np.linalg.inv(coding), np.stack([luma, u, v]))
+            return _apply_matrix(4096 * np.linalg.inv(_RGB_TO_LMS), _eotf(lms, transfer))
         case _:
-            return _displayed(_from_constant_luminance(luma, u, v), transfer)
+            return _eotf(_from_constant_luminance(luma, u, v), transfer)
 
 
 def _from_constant_luminance(
     luma: NDArray[np.float64], cb: NDArray[np.float64], cr: NDArray[np.float64]
 ) -> Planes:
-    """R'G'B' by ITU-R BT.2020, in which green can be recovered only in the camera's light."""
+    """Return R'G'B' as in ITU-R BT.2020. Green can only be recovered in linear scene light."""
     red = luma + cr * np.where(cr > 0, 0.9936, 1.7184)
     blue = luma + cb * np.where(cb > 0, 1.5816, 1.9404)
     coded = np.stack([luma, red, blue]).clip(0, 1)
@@ -105,8 +105,8 @@ def _from_constant_luminance(
     return np.stack([red, np.where(g < 0.018, 4.5 * g, 1.099 * g**0.45 - 0.099), blue])
 
 
-def _displayed(signal: Planes, transfer: int) -> Planes:
-    """Apply the transfer function of a display: those of ITU-R BT.2100 for HDR."""
+def _eotf(signal: Planes, transfer: int) -> Planes:
+    """Apply the display's transfer function, from signal to light. HDR uses ITU-R BT.2100's."""
     signal = signal.clip(0, 1)
     if transfer == ColorTrc.SMPTE2084:
         root = signal ** (32 / 2523)
@@ -123,10 +123,10 @@ def _displayed(signal: Planes, transfer: int) -> Planes:
 def _to_bt709(light: Planes, source: VideoFrame) -> Planes:
     primaries = source.color_primaries
     if primaries == ColorPrimaries.SMPTE432:
-        return _mix(_FROM_DISPLAY_P3, light)
+        return _apply_matrix(_FROM_DISPLAY_P3, light)
     implied = source.color_trc in _HDR or source.colorspace == Matrix.CONSTANT_LUMINANCE
     if primaries == ColorPrimaries.BT2020 or (implied and primaries == ColorPrimaries.UNSPECIFIED):
-        return _mix(_FROM_BT2020, light)
+        return _apply_matrix(_FROM_BT2020, light)
     return light
 
 
@@ -137,5 +137,5 @@ def _compress_highlights(light: Planes) -> Planes:
     return np.asarray(light * (_KNEE + (1 - _KNEE) * excess / (1 + excess)) / peak)
 
 
-def _mix(matrix: ArrayLike, planes: Planes) -> Planes:
+def _apply_matrix(matrix: ArrayLike, planes: Planes) -> Planes:
     return np.asarray(np.einsum("ij,jhw->ihw", np.asarray(matrix), planes))

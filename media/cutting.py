@@ -14,12 +14,12 @@ from clipmill.media.sampling import sample_video
 from clipmill.media.timeline import Timeline, scan
 from clipmill.media.video import Video
 
-# A cut goes into its source's kind of container, which is sure to hold its clock and its tags.
+# A cut keeps its source's container format, which is sure to support its time base and tags.
 _MUXERS = {"mov": ("mp4", "mov"), "matroska": ("matroska",), "mpegts": ("mpegts",), "flv": ("flv",)}
 
 
 def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | None:
-    """Write the window to `path` and return its times there; None if no cut is faithful."""
+    """Write the window to `path`. Return its start and end there, or None if no cut is exact."""
     for muxer in _MUXERS.get(video.format, ()):
         try:
             timeline = _from_true_keyframe(video, timeline)
@@ -27,7 +27,7 @@ def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | N
             with path.open("rb") as file, closing(Video(file)) as copy:
                 shift = video.seconds(timeline.entries[0].tick) - copy.seconds(copy.first_keyframe)
                 start, end = max(0.0, timeline.start - shift), timeline.end - shift
-                if _same(video, timeline, copy, scan(copy, start, end)):
+                if _plays_the_same(video, timeline, copy, scan(copy, start, end)):
                     return start, end
         except av.FFmpegError, ValueError, ClipError:
             continue
@@ -35,7 +35,7 @@ def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | N
 
 
 def _from_true_keyframe(video: Video, timeline: Timeline) -> Timeline:
-    """The same window, with its entries reaching back to a keyframe that the decoder confirms."""
+    """Extend the timeline's entries back to a keyframe that the decoder confirms."""
     key = true_keyframe(video, timeline.on_screen(video.tick_at(timeline.start)))
     if key == timeline.entries[0].tick:
         return timeline
@@ -56,7 +56,7 @@ def _copy_packets(video: Video, timeline: Timeline, path: Path, muxer: str) -> N
             packet.pts = video.tick(packet) - zero
             if packet.dts is None or muxer == "matroska":
                 # Matroska stores no decoding times, and those guessed after a seek can be out
-                # of order. Its muxer is content with any that rise and precede the pictures.
+                # of order. Its muxer accepts any that increase and precede the display times.
                 packet.dts = index - len(timeline.entries)
             else:
                 packet.dts -= zero
@@ -64,11 +64,11 @@ def _copy_packets(video: Video, timeline: Timeline, path: Path, muxer: str) -> N
             out.mux(packet)
 
 
-def _same(video: Video, timeline: Timeline, copy: Video, copied: Timeline) -> bool:
+def _plays_the_same(video: Video, timeline: Timeline, copy: Video, copied: Timeline) -> bool:
     """Whether pictures change at the same moments, and have the same colours and rotation."""
-    if copy.timed != video.timed:
+    if copy.has_pts != video.has_pts:
         return False
-    ours, theirs = _changes(video, timeline), _changes(copy, copied)
+    ours, theirs = _change_times(video, timeline), _change_times(copy, copied)
     if len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=0, atol=1e-7):
         return False
     return np.array_equal(
@@ -77,7 +77,7 @@ def _same(video: Video, timeline: Timeline, copy: Video, copied: Timeline) -> bo
     )
 
 
-def _changes(video: Video, timeline: Timeline) -> list[float]:
+def _change_times(video: Video, timeline: Timeline) -> list[float]:
     """When each picture appears within the window, and when it ends, counted from its start."""
     first, last = video.tick_at(timeline.start), video.tick_at(timeline.end - 1e-5)
     moments = [video.seconds(tick) for tick in timeline.shown if first < tick <= last]

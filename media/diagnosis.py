@@ -32,16 +32,16 @@ def explained() -> Iterator[None]:
         yield
     except MemoryError as error:
         raise ClipError("there was not enough memory to decode it", permanent=False) from error
-    except av.ArgumentError as error:  # all that a decoder says of a picture over its limit
+    except av.ArgumentError as error:  # This is how a decoder reports an oversized picture.
         raise ClipError(
             "the video is damaged, or its resolution is over the limit of "
             f"{MAX_VIDEO_PIXELS / 1e6:.0f} megapixels"
         ) from error
-    except av.FFmpegError as error:  # before OSError, which some of these also are
+    except av.FFmpegError as error:  # Some of these are also OSErrors, so they come first.
         raise ClipError(f"the video is damaged and cannot be decoded: {error.strerror}") from error
     except ClipError, OSError:
         raise
-    except Exception as error:  # parsers meet malformed files with errors of every kind
+    except Exception as error:  # A malformed file can make a parser raise anything.
         raise ClipError(f"the file is damaged ({type(error).__name__})") from error
 
 
@@ -51,10 +51,10 @@ def known_non_video(head: bytes) -> str | None:
     return next((why for start, why in _CAUSES.items() if re.match(start, head, flags)), None)
 
 
-def why_unreadable(head: bytes, is_short: bool) -> str:
+def why_unreadable(head: bytes, is_truncated: bool) -> str:
     """The reason why FFmpeg could not open a file."""
     if head[4:8] == b"ftyp":
         return "the MP4 file is cut off (truncated) or damaged: it has no readable index"
-    if is_short:
+    if is_truncated:
         return CUT_OFF
     return "the file is not a video or image in a supported format"

@@ -4,8 +4,8 @@
 class ClipError(Exception):
     """One clip cannot be used. It is set aside with this reason, and the run goes on.
 
-    A permanent failure stands until the clip's input changes; any other is tried again.
-    A clip that was not `attempted` only waited for something else, and keeps all its attempts.
+    A permanent failure is not retried until the clip's input changes. With `attempted` false, the
+    clip was blocked by something else, and the failure does not count against its retries.
     """
 
     def __init__(self, reason: str, *, permanent: bool = True, attempted: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Keep the colours of 8-bit video, which a demuxer hands over once and not again after a seek."""
+"""Remember the palettes of 8-bit video, which a demuxer does not repeat after a seek."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from clipmill.media.timestamps import Packet
 
 
 class Palettes:
-    """Each palette that some packets carry, with the place in the file where it takes over."""
+    """The palettes found in some packets, each with the file position from which it applies."""
 
     def __init__(self, packets: Iterable[Packet]) -> None:
         self._positions: list[int] = []
@@ -20,7 +20,7 @@ class Palettes:
                 self._palettes.append(packet.get_sidedata("palette"))
 
     def attach(self, packets: Iterable[Packet]) -> Iterator[Packet]:
-        """Give every packet the palette in force, so that decoding or a cut can start anywhere."""
+        """Give every packet its current palette, so that decoding or a cut can start anywhere."""
         for packet in packets:
             latest = max(0, bisect_right(self._positions, packet.pos or 0) - 1)
             packet.set_sidedata(self._palettes[latest])

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from clipmill.media import colours, limits
 from clipmill.media.errors import ClipError
 
-# Named, because Pillow hands some other formats to outside programs.
+# Only these are allowed, because Pillow hands some other formats to outside programs.
 _IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF")
 # Without the last two flags, the pixels depend on the processor's vector instructions.
 _SCALING = (
@@ -28,12 +28,12 @@ def from_frame(frame: VideoFrame, size: int, scaler: VideoReformatter) -> NDArra
     """The frame as [size, size, 3], converted by its own colour tags."""
     resize = partial(scaler.reformat, frame, size, size, interpolation=_SCALING, threads=1)
     if not colours.need_conversion(frame):
-        # A picture that shrinks gives the same pixels as planes, and more than twice as fast.
+        # When downscaling, planar output has the same pixels and is more than twice as fast.
         small = resize("gbrp" if frame.height > 1.05 * size else "rgb24")
         pixels = np.asarray(small.to_ndarray(), np.uint8)
     else:
-        if colours.has_own_matrix(frame):
-            # With one matrix named on both sides, swscale resizes the planes without mixing them.
+        if colours.has_unusual_matrix(frame):
+            # Given the same matrix on both sides, swscale resizes without converting colours.
             same = Colorspace.ITU709
             small = resize("yuv444p16le", same, same, dst_color_range=ColorRange.MPEG)
         else:
@@ -42,11 +42,11 @@ def from_frame(frame: VideoFrame, size: int, scaler: VideoReformatter) -> NDArra
     matrix = small.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return pixels
-    # The matrix rather than `frame.rotation`, which takes a mirror image for a half turn.
-    across, turn_down, _, turn_across, down = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    if abs(turn_down) > abs(across):
-        pixels, across, down = pixels.swapaxes(0, 1), turn_across, turn_down
-    return pixels[:: int(math.copysign(1, down)), :: int(math.copysign(1, across))]
+    # `frame.rotation` would report a mirror image as a rotation by 180 degrees.
+    xx, xy, _, yx, yy = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if abs(xy) > abs(xx):
+        pixels, xx, yy = pixels.swapaxes(0, 1), yx, xy
+    return pixels[:: int(math.copysign(1, yy)), :: int(math.copysign(1, xx))]
 
 
 def from_image(file: BinaryIO, size: int) -> NDArray[np.uint8] | None:
@@ -68,7 +68,7 @@ def from_image(file: BinaryIO, size: int) -> NDArray[np.uint8] | None:
             "scale it down"
         ) from error
     except OSError as error:
-        if error.errno:  # from the disk; Pillow's own have no number
+        if error.errno:  # This is a disk error. Pillow's own errors have no errno.
             raise
         raise ClipError("the image is cut off (truncated) or damaged") from error
 

@@ -31,10 +31,10 @@ def sample(path: Path, start: float | None, end: float | None, *, count: int, si
     """Picture i is the one on screen at `start + (i + 0.5) * (end - start) / count`.
 
     `end` is clamped to the video's, and a still image is repeated. Any file that cannot be
-    sampled raises `ClipError`. Calls share no state, so threads may make them side by side.
+    sampled raises `ClipError`. Calls share no state, so they can run in parallel threads.
     """
     try:
-        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+        if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would block.
             raise ClipError("the path is not a regular file")
         with path.open("rb") as file, explained():
             if (still := pictures.from_image(file, size)) is not None:
@@ -50,15 +50,15 @@ def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> 
     moments = [video.tick_at(timeline.start + (i + 0.5) * step) for i in range(count)]
     ticks = [timeline.on_screen(moment) for moment in moments]
     scaler, pixels = VideoReformatter(), np.empty((count, size, size, 3), np.uint8)
-    appeared: dict[int, int] = {}  # the tick of each sample that is done
+    appeared: dict[int, int] = {}  # The tick of each finished sample, by index.
 
-    if video.timed:
-        with suppress(av.FFmpegError):  # what it misses is decoded again, with no short cuts
+    if video.has_pts:
+        with suppress(av.FFmpegError):  # Whatever this misses is decoded in full below.
             for tick, frame in decode_quickly(video, timeline, set(ticks)):
                 first, end = bisect_left(ticks, tick), bisect_right(ticks, tick)
                 pixels[first:end] = pictures.from_frame(frame, size, scaler)
                 appeared |= dict.fromkeys(range(first, end), tick)
-    # These go by the moment, since a timeline that starts at a false keyframe can lack a picture.
+    # Look these up by time, since a timeline that starts at a false keyframe can lack a picture.
     missing = {i: max(moments[i], ticks[i]) for i in range(count) if i not in appeared}
     for i, (tick, frame) in zip(missing, decode_fully(video, [*missing.values()]), strict=True):
         is_repeat = appeared.get(i - 1) == tick

@@ -1,4 +1,4 @@
-"""Smaller and fewer frames of a clip."""
+"""Shrink a clip's frames, or pick a subset of them."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,6 @@ def shrink(frames: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
 
 
 def a_few(frames: NDArray[np.uint8], most: int) -> NDArray[np.uint8]:
-    """Return frames that are evenly spread from the first to the last."""
+    """Return at most `most` frames, evenly spaced from the first to the last."""
     chosen = np.linspace(0, len(frames) - 1, min(len(frames), most)).round().astype(np.intp)
     return np.take(frames, chosen, axis=0)

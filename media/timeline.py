@@ -1,4 +1,4 @@
-"""When each picture of a window is shown, learnt from the packets without decoding them."""
+"""Find when each picture of a window is shown, from the packets and without decoding them."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from clipmill.media.errors import ClipError
 from clipmill.media.timestamps import MAX_REORDER, Packet
 from clipmill.media.video import Video
 
-_FOREVER = 1e9  # seconds; unlike infinity, it has a tick
+_FOREVER = 1e9  # In seconds. Unlike infinity, it can be converted to a tick.
 _KEPT_BYTES, _KEPT_PACKETS = 16 * 2**20, 4096
 _ROUNDING_SECONDS = 1
 """Lists often give whole seconds, so a window of any length may overshoot by this much."""
 
 
-class Entry(NamedTuple):
-    """One packet."""
+class PacketInfo(NamedTuple):
+    """A packet's timestamp, whether it is marked as a keyframe, and whether it is displayed."""
 
     tick: int
     key: bool
@@ -28,12 +28,12 @@ class Timeline:
     start: float
     end: float
     """The window in seconds, with its end clamped to the video's."""
-    entries: list[Entry]
+    entries: list[PacketInfo]
     """In stored order, from a keyframe that the window can be decoded from until past its end."""
     shown: list[int]
     """The ticks of the displayed pictures, sorted."""
     packets: list[Packet]
-    """Those of the first entries, kept so that a short clip is read only once."""
+    """The packets of the first entries, kept so that a short clip is read only once."""
 
     def on_screen(self, tick: int) -> int:
         """The tick at which the picture that is on screen at `tick` appeared."""
@@ -49,21 +49,21 @@ def scan(video: Video, start: float | None, end: float | None) -> Timeline:
     limits.check_length(min(end, video.stated_seconds()) - start)
     try:
         return _scan(video, start, end)
-    except timestamps.Missing:
-        video.do_without_timestamps()
+    except timestamps.MissingTimestamps:
+        video.extrapolate_timestamps()
         return _scan(video, start, end)
 
 
 def _scan(video: Video, start: float, end: float) -> Timeline:
     last_tick = video.tick_at(end)
-    entries: list[Entry] = []
-    final = (video.origin, 0)  # the tick and duration of the last picture shown
+    entries: list[PacketInfo] = []
+    final = (video.origin, 0)  # The tick and duration of the last picture shown.
     packets: list[Packet] = []
     beyond = size = 0
     for packet in video.packets(video.tick_at(start)):
         tick = video.tick(packet)
         entries.append(
-            Entry(tick, packet.is_keyframe, tick >= video.origin and not packet.is_discard)
+            PacketInfo(tick, packet.is_keyframe, tick >= video.origin and not packet.is_discard)
         )
         limits.check_length(0, len(entries))
         size += packet.size
@@ -81,7 +81,7 @@ def _scan(video: Video, start: float, end: float) -> Timeline:
     shown = sorted({entry.tick for entry in entries if entry.shown})
     if not shown:
         raise ClipError("the video has no pictures")
-    if _starts_over([entry for entry in entries if entry.shown], len(shown)):
+    if _timestamps_restart([entry for entry in entries if entry.shown], len(shown)):
         raise ClipError("the video's timestamps start over, as in joined files; re-encode it")
     length = video.seconds(final[0] + (final[1] or _last_gap(shown)) + video.delay)
     if end > length:
@@ -91,7 +91,7 @@ def _scan(video: Video, start: float, end: float) -> Timeline:
     return Timeline(start, end, entries, shown, packets)
 
 
-def _starts_over(entries: list[Entry], distinct: int) -> bool:
+def _timestamps_restart(entries: list[PacketInfo], distinct: int) -> bool:
     """Whether many ticks repeat, or a keyframe steps back further than reordering can explain."""
     pairs = zip(entries, entries[MAX_REORDER + 1 :], strict=False)
     steps_back = any(later.key and later.tick < earlier.tick for earlier, later in pairs)
@@ -104,8 +104,8 @@ def _check_enough_is_left(video: Video, start: float, end: float, length: float)
     def is_mostly_missing(until: float) -> bool:
         return until - length > max(length - start, _ROUNDING_SECONDS)
 
-    promised = video.promised_seconds()
-    if promised is not None and is_mostly_missing(min(end, promised)):
+    expected = video.expected_seconds()
+    if expected is not None and is_mostly_missing(min(end, expected)):
         raise ClipError(f"{diagnosis.CUT_OFF}: what follows {length:g} s is missing")
     if start >= length:
         raise ClipError(

@@ -1,4 +1,4 @@
-"""What a file's own structure says about a part that is missing from its end."""
+"""Detect from a file's own structure that its end is missing."""
 
 import io
 import math
@@ -7,7 +7,7 @@ import struct
 from typing import BinaryIO
 
 _MAX_BOXES = 8
-_MAX_OFFSET = 2**43  # a damaged length can be more than a file system can seek to
+_MAX_OFFSET = 2**43  # A damaged length can be more than a file system can seek to.
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _SEGMENT = b"\x18\x53\x80\x67"
 _FLV_DURATION = re.compile(rb"onMetaData.*?\x00\x08duration\x00(.{8})", re.DOTALL)
@@ -15,8 +15,8 @@ _FLV_TAGS = (b"\x08", b"\x09", b"\x12")  # sound, picture, metadata
 _GIF_EXTENSION, _GIF_PICTURE = b"!", b","
 
 
-def promised_size(file: BinaryIO, head: bytes) -> int:
-    """The least length in bytes that an MP4, AVI or Matroska header promises, or else 0."""
+def expected_size(file: BinaryIO, head: bytes) -> int:
+    """Return the minimum file size that an MP4, AVI or Matroska header implies, or else 0."""
     if head[4:8] == b"ftyp":
         return _end_of_boxes(file)
     if head.startswith(b"RIFF"):
@@ -24,14 +24,14 @@ def promised_size(file: BinaryIO, head: bytes) -> int:
         return 0 if length == 0xFFFFFFFF else length
     if head.startswith(_MATROSKA) and (field := head.partition(_SEGMENT)[2]):
         width = max(1, 9 - field[0].bit_length())
-        unknown = (1 << 7 * width) - 1  # what a live recording writes
+        unknown = (1 << 7 * width) - 1  # A live recording writes this value.
         length = int.from_bytes(field[:width]) & unknown
         return 0 if length == unknown else len(head) - len(field) + width + length
     return 0
 
 
 def _end_of_boxes(file: BinaryIO) -> int:
-    """Stops at the first box of another kind: a fragment, or a camera's own trailer."""
+    """Return where the top-level boxes end, stopping at a fragment or a camera's trailer."""
     end = 0
     for _ in range(_MAX_BOXES):
         file.seek(min(end, _MAX_OFFSET))
@@ -43,21 +43,21 @@ def _end_of_boxes(file: BinaryIO) -> int:
     return end
 
 
-def promised_seconds(file: BinaryIO, head: bytes) -> float | None:
-    """How long a cut-off FLV or GIF file was meant to last. None if it shows no sign of a cut.
+def expected_seconds(file: BinaryIO, head: bytes) -> float | None:
+    """Return the original duration of a truncated FLV or GIF file, or None if it looks complete.
 
-    A GIF states no length, so it may have gone on for any time.
+    A GIF does not state its duration, so a truncated one gives infinity.
     """
     position, size = file.tell(), file.seek(0, io.SEEK_END)
     try:
         if head.startswith(b"GIF8"):
-            return math.inf if _gif_is_torn(file, head, size) else None
+            return math.inf if _gif_is_truncated(file, head, size) else None
         if head.startswith(b"FLV") and (stated := _FLV_DURATION.search(head)):
             seconds: float = struct.unpack(">d", stated[1])[0]  # 0 in a live recording
             return seconds if seconds > _last_flv_second(file, size) + 1 else None
         return None
     finally:
-        file.seek(position)  # FFmpeg reads on from where it believes the file to be
+        file.seek(position)  # FFmpeg shares this file object and relies on its position.
 
 
 def _last_flv_second(file: BinaryIO, size: int) -> float:
@@ -68,12 +68,12 @@ def _last_flv_second(file: BinaryIO, size: int) -> float:
     tag = file.read(8)
     if tag[:1] not in _FLV_TAGS or int.from_bytes(tag[1:4]) + 11 != length:
         return 0
-    if tag[:1] == b"\x09" and length == 16:  # H.264's closing mark, whatever time it bears
+    if tag[:1] == b"\x09" and length == 16:  # H.264's end-of-sequence tag: the file is complete.
         return math.inf
     return int.from_bytes(tag[7:8] + tag[4:7]) / 1000
 
 
-def _gif_is_torn(file: BinaryIO, head: bytes, size: int) -> bool:
+def _gif_is_truncated(file: BinaryIO, head: bytes, size: int) -> bool:
     """Whether the file ends within a block. Some writers merely leave out the closing byte."""
     file.seek(size - 2)
     if file.read(2) == b"\x00;":

@@ -38,40 +38,44 @@ class Video:
         self._head = file.read(diagnosis.HEAD_BYTES)
         if reason := diagnosis.known_non_video(self._head):
             raise ClipError(reason)
-        self._is_short = self._size < truncation.promised_size(file, self._head)
+        self._is_truncated = self._size < truncation.expected_size(file, self._head)
         self._deadline = time.thread_time() + limits.MAX_CPU_SECONDS
         self._open()
         self.format = self._container.format.name.split(",")[0]
         base = self.stream.time_base or Fraction(1)
         self.time_base = Fraction(base.numerator, base.denominator)
-        self.timed = self.format != "avi"
-        """Whether packets say when they are shown. If not, their ticks rise in stored order."""
+        self.has_pts = self.format != "avi"
+        """Whether packets have true presentation times. If not, ticks increase in stored order."""
         self.delay = 0
-        """The ticks taken off late timestamps. The last picture stays that much longer."""
+        """The encoder delay subtracted from timestamps. The last picture stays that much longer."""
         self._repairs: list[Callable[[Iterator[Packet]], Iterator[Packet]]] = []
-        self._torn_by_seek = 0
-        opening = self._opening()
-        if opening[0].has_sidedata("palette"):
-            opening = self._keep_palettes(opening)
-        if self.timed and any(packet.pts is None and packet.dts is None for packet in opening):
-            opening = self._fill_in_timestamps()
-        elif self.timed and timestamps.are_misplaced(opening, self.stream.codec_context):
-            opening = self._sort_timestamps(opening)
-        self.first_keyframe = self.tick(opening[0])
-        self.origin = self._find_origin(opening)
+        self._skip_after_seek = 0
+        first_packets = self._read_first_packets()
+        if first_packets[0].has_sidedata("palette"):
+            first_packets = self._keep_palettes(first_packets)
+        if self.has_pts and any(
+            packet.pts is None and packet.dts is None for packet in first_packets
+        ):
+            first_packets = self._fill_in_timestamps()
+        elif self.has_pts and timestamps.are_in_stored_order(
+            first_packets, self.stream.codec_context
+        ):
+            first_packets = self._sort_timestamps(first_packets)
+        self.first_keyframe = self.tick(first_packets[0])
+        self.origin = self._find_origin(first_packets)
         """The tick of the first displayed picture."""
 
     def close(self) -> None:
         self._container.close()
 
     def tick(self, packet: Packet) -> int:
-        tick = packet.pts if self.timed and packet.pts is not None else packet.dts
+        tick = packet.pts if self.has_pts and packet.pts is not None else packet.dts
         if tick is None:
-            raise timestamps.Missing
+            raise timestamps.MissingTimestamps
         return tick
 
-    def do_without_timestamps(self) -> None:
-        """Count pictures from now on, since packets with no timestamp turned up after the start."""
+    def extrapolate_timestamps(self) -> None:
+        """Extrapolate timestamps from now on, because a later packet turned out to have none."""
         self.origin = self.first_keyframe = self.tick(self._fill_in_timestamps()[0])
 
     def picture_ticks(self) -> Fraction:
@@ -95,7 +99,7 @@ class Video:
         for back in (0, 1, 4, 16, 64, 256, 1024):
             with suppress(av.FFmpegError):
                 self._container.seek(tick - back * second, stream=self.stream)
-                packets = self._demux(skip=self._torn_by_seek)
+                packets = self._demux(skip=self._skip_after_seek)
                 key = next(packets, None)
                 if key is not None and self.tick(key) <= tick:
                     return chain([key], packets)
@@ -107,7 +111,7 @@ class Video:
         return dropwhile(lambda p: not (p.is_keyframe and self.tick(p) == tick), self.packets(tick))
 
     def decoder(self) -> av.VideoCodecContext:
-        """The stream's decoder, holding no pictures. Ask after `packets`, which may replace it."""
+        """Return the flushed decoder. Call this after `packets`, which may reopen the file."""
         decoder = self.stream.codec_context
         decoder.flush_buffers()
         decoder.skip_frame = "DEFAULT"
@@ -121,21 +125,21 @@ class Video:
             )
 
     def stated_seconds(self) -> float:
-        """The length in the header. It can be absent (0) or wrong, and never places a sample."""
+        """The duration in the header. It can be absent (0) or wrong, so only limits use it."""
         return (self._container.duration or 0) / av.time_base
 
     def is_cut_off(self) -> bool:
         """Whether the file stops short of what its header or index describes."""
         entries = self.stream.index_entries
-        if self.format == "mov" and len(entries) and not self._is_short:
+        if self.format == "mov" and len(entries) and not self._is_truncated:
             # Only the index knows the length of a fragmented MP4.
             last = entries[len(entries) - 1]
             return last.pos + last.size > self._size
-        return self._is_short
+        return self._is_truncated
 
-    def promised_seconds(self) -> float | None:
-        """How long a cut-off file that has no index was meant to last, if it shows the cut."""
-        return truncation.promised_seconds(self._file, self._head)
+    def expected_seconds(self) -> float | None:
+        """The original duration of a truncated file with no index, or None if it looks whole."""
+        return truncation.expected_seconds(self._file, self._head)
 
     def _open(self) -> None:
         self._file.seek(0)
@@ -144,9 +148,9 @@ class Video:
                 self._file, "r", options=_DECODER_OPTIONS, container_options=_CONTAINER_OPTIONS
             )
         except av.FFmpegError as error:
-            raise ClipError(diagnosis.why_unreadable(self._head, self._is_short)) from error
-        if self._is_short and not any(s.codec_context for s in self._container.streams.video):
-            raise ClipError(diagnosis.why_unreadable(self._head, self._is_short))
+            raise ClipError(diagnosis.why_unreadable(self._head, self._is_truncated)) from error
+        if self._is_truncated and not any(s.codec_context for s in self._container.streams.video):
+            raise ClipError(diagnosis.why_unreadable(self._head, self._is_truncated))
         self.stream = _main_stream(self._container)
         for stream in self._container.streams:
             if stream is not self.stream:
@@ -154,7 +158,7 @@ class Video:
         decoder = self.stream.codec_context
         limits.check_resolution(decoder.width, decoder.height, limits.MAX_VIDEO_PIXELS)
         decoder.options = dict(_DECODER_OPTIONS)
-        decoder.thread_count = 1  # clips are decoded side by side, which costs less
+        decoder.thread_count = 1  # Decoding several clips in parallel is more efficient.
 
     def _demux(self, skip: int = 0) -> Iterator[Packet]:
         stored = (packet for packet in self._container.demux(self.stream) if packet.size)
@@ -168,42 +172,44 @@ class Video:
         self._open()
         return self._demux()
 
-    def _opening(self, rewind: bool = False) -> list[Packet]:
-        opening = list(islice(self._rewind() if rewind else self._demux(), 2 * MAX_REORDER))
-        if not opening:
+    def _read_first_packets(self, rewind: bool = False) -> list[Packet]:
+        first_packets = list(islice(self._rewind() if rewind else self._demux(), 2 * MAX_REORDER))
+        if not first_packets:
             raise ClipError("the video has no pictures: it is empty, cut off or damaged")
-        return opening
+        return first_packets
 
-    def _keep_palettes(self, opening: list[Packet]) -> list[Packet]:
+    def _keep_palettes(self, first_packets: list[Packet]) -> list[Packet]:
         # MOV and Matroska have one palette, in the header. AVI can change it at any picture.
         fixed = self.format in ("mov", "matroska")
-        self._repairs.append(Palettes(opening if fixed else self._rewind()).attach)
-        return self._opening(rewind=True)
+        self._repairs.append(Palettes(first_packets if fixed else self._rewind()).attach)
+        return self._read_first_packets(rewind=True)
 
     def _fill_in_timestamps(self) -> list[Packet]:
-        self.timed = False
+        self.has_pts = False
         # A seek lands on the tail of a picture, which comes with the next picture's timestamp.
-        self._torn_by_seek = 1
+        self._skip_after_seek = 1
         duration = round(self.picture_ticks())
-        self._repairs.append(partial(timestamps.filled_in, usual_duration=duration))
-        return self._opening(rewind=True)
+        self._repairs.append(partial(timestamps.fill_in, usual_duration=duration))
+        return self._read_first_packets(rewind=True)
 
-    def _sort_timestamps(self, opening: list[Packet]) -> list[Packet]:
-        first = min(map(self.tick, opening))
-        self.timed = False
+    def _sort_timestamps(self, first_packets: list[Packet]) -> list[Packet]:
+        first = min(map(self.tick, first_packets))
+        self.has_pts = False
         if self.stream.codec_context.name == "mpeg4":
-            self.delay = timestamps.encoder_delay(opening)
-        self._repairs.append(partial(timestamps.in_order, first=first, delay=self.delay))
-        return self._opening(rewind=True)
+            self.delay = timestamps.encoder_delay(first_packets)
+        self._repairs.append(partial(timestamps.sort, first=first, delay=self.delay))
+        return self._read_first_packets(rewind=True)
 
-    def _find_origin(self, opening: list[Packet]) -> int:
-        if self.timed and any(self.tick(packet) < self.first_keyframe for packet in opening):
+    def _find_origin(self, first_packets: list[Packet]) -> int:
+        if self.has_pts and any(
+            self.tick(packet) < self.first_keyframe for packet in first_packets
+        ):
             # Pictures that precede the first keyframe are shown only if they can be decoded.
             decoder = self.decoder()
-            for frame in chain.from_iterable(map(decoder.decode, [*opening, None])):
+            for frame in chain.from_iterable(map(decoder.decode, [*first_packets, None])):
                 if frame.pts is not None:
                     return frame.pts
-        if not any(packet.is_discard for packet in opening):
+        if not any(packet.is_discard for packet in first_packets):
             return self.first_keyframe
         shown = (
             self.tick(packet)

@@ -1,11 +1,11 @@
 """A file that cannot be sampled is refused with its true cause."""
 
 import os
+import re
 import struct
 import subprocess
 import sys
 import zlib
-from contextlib import suppress
 from fractions import Fraction
 
 import av
@@ -30,10 +30,6 @@ def refusal(path, start=None, end=None):
 def keep_share(path, share):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     return path
-
-
-def halve(path):
-    return keep_share(path, 2 / 3)
 
 
 @pytest.mark.parametrize(
@@ -69,12 +65,12 @@ def test_sound_only(tmp_path):
     ids=lambda video: video.name,
 )
 def test_a_cut_off_video(tmp_path, video):
-    assert "cut off" in refusal(halve(video.write(tmp_path))).reason
+    assert "cut off" in refusal(keep_share(video.write(tmp_path), 2 / 3)).reason
 
 
 def test_a_window_in_the_intact_part_of_a_cut_off_video_is_sampled(tmp_path):
     video = Numbered("a.mp4", steady(200), muxer={"movflags": "faststart"})
-    got = sample(halve(video.write(tmp_path)), 0, 1, count=5, size=48)
+    got = sample(keep_share(video.write(tmp_path), 2 / 3), 0, 1, count=5, size=48)
     assert read_indices(got.pixels) == video.on_screen(0, 1, 5)
 
 
@@ -133,7 +129,7 @@ def test_a_window_may_overshoot_by_half_its_length_or_by_a_second(tmp_path):
 def test_a_cut_off_image(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     Image.fromarray(noise).save(tmp_path / "a.jpg")
-    assert "cut off" in refusal(halve(tmp_path / "a.jpg")).reason
+    assert "cut off" in refusal(keep_share(tmp_path / "a.jpg", 2 / 3)).reason
 
 
 def test_bad_windows(tmp_path):
@@ -206,14 +202,43 @@ for path in pathlib.Path().iterdir():
     assert said.count("megapixels") == 3, said
 
 
+def damaged_copies(path, positions):
+    """Overwrite 12 of these bytes with random ones, in 40 different ways."""
+    intact, random = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng(0)
+    for _ in range(40):
+        damaged = intact.copy()
+        damaged[random.choice(positions, 12)] = random.integers(0, 256, 12)
+        path.write_bytes(damaged.tobytes())
+        yield path
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi"])
 def test_random_damage_raises_nothing_but_clip_errors(tmp_path, name):
-    path = Numbered(name, steady(40)).write(tmp_path)
-    whole = np.frombuffer(path.read_bytes(), np.uint8)
-    random = np.random.default_rng(0)
-    for _ in range(40):
-        damaged = whole.copy()
-        damaged[random.integers(0, len(whole), 12)] = random.integers(0, 256, 12)
-        path.write_bytes(damaged.tobytes())
-        with suppress(ClipError):
-            assert sample(path, None, None, count=5, size=16).pixels.shape == (5, 16, 16, 3)
+    video = Numbered(name, steady(40))
+    path = video.write(tmp_path)
+    intact = sample(path, None, None, count=5, size=48)
+    assert read_indices(intact.pixels) == video.on_screen(None, None, 5)
+    right_pictures = 0
+    for damaged in damaged_copies(path, range(path.stat().st_size)):
+        try:
+            got = sample(damaged, None, None, count=5, size=48)
+        except ClipError as error:
+            assert error.permanent
+            # This wording means that an unexpected exception was caught, such as a TypeError.
+            assert not re.match(r"the file is damaged \(\w+\)", error.reason)
+        else:
+            assert got.pixels.shape == intact.pixels.shape
+            assert (np.diff(got.seconds) >= 0).all()
+            right_pictures += (got.pixels == intact.pixels).all(axis=(1, 2, 3)).sum()
+    assert right_pictures >= 5
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi"])
+def test_random_damage_after_a_window_does_not_change_it(tmp_path, name):
+    video = Numbered(name)
+    path = video.write(tmp_path)
+    with av.open(path) as container:
+        packets = list(container.demux())
+    for damaged in damaged_copies(path, range(packets[60].pos, packets[90].pos)):
+        got = sample(damaged, 0, 0.8, count=5, size=48)
+        assert read_indices(got.pixels) == video.on_screen(0, 0.8, 5)

@@ -33,11 +33,13 @@ def test_xvids_delay_does_not_make_the_pictures_late(tmp_path):
 
 
 def test_a_file_that_opens_with_a_false_keyframe_shows_its_first_whole_picture(tmp_path):
-    class Beheaded(FalselyKeyed):
+    class MissingItsStart(FalselyKeyed):
         def _encode(self, *args):
             return list(super()._encode(*args))[20:]
 
-    path = Beheaded("a.mov", codec="msmpeg4", options={"g": "24", "qmax": "2"}).write(tmp_path)
+    path = MissingItsStart("a.mov", codec="msmpeg4", options={"g": "24", "qmax": "2"}).write(
+        tmp_path
+    )
     assert read_indices(sample(path, 0, 0.24, count=6, size=48).pixels) == [24] * 5 + [25]
 
 
@@ -58,7 +60,7 @@ def test_a_program_stream_whose_timestamps_thin_out_after_the_start(tmp_path):
 
     path = NoisyAtFirst("a.mpg").write(tmp_path)
     with path.open("rb") as file, closing(Video(file)) as video:
-        assert video.timed
+        assert video.has_pts
     assert read_indices(sample(path, 2, 4, count=5, size=48).pixels) == [55, 65, 75, 85, 95]
 
 
