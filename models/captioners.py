@@ -13,8 +13,8 @@ from clipmill.models.words import MAX_LENGTH
 FRAME_DROPOUT = 0.7
 
 
-class Reader(Captioner):
-    """A captioner that first projects each frame to its own width."""
+class ProjectingCaptioner(Captioner):
+    """A captioner that first projects each frame to the model's width."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
@@ -31,7 +31,7 @@ class Reader(Captioner):
         return functional.layer_norm(projected, [self.shape.width])
 
 
-class MeanPool(Reader):
+class MeanPool(ProjectingCaptioner):
     """Two stacked LSTMs see the mean of the frames at every word."""
 
     def __init__(self, shape: Shape) -> None:
@@ -50,7 +50,7 @@ class MeanPool(Reader):
         return second[0], first + second
 
 
-class S2vt(Reader):
+class S2vt(ProjectingCaptioner):
     """The first LSTM reads frames, then their mean; the second reads padding, then words."""
 
     def __init__(self, shape: Shape) -> None:
@@ -60,20 +60,20 @@ class S2vt(Reader):
     def encode(self, frames: Tensor) -> Encoded:
         count = frames.shape[1]
         projected = self.project(frames)
-        # With zeros as the padding frame, the clip fades from memory as the caption goes on.
+        # With zeros as the padding frame, the LSTM would forget the clip during a long caption.
         padding = projected.mean(1, keepdim=True).expand(-1, MAX_LENGTH, -1)
         padded = torch.cat([projected, padding], dim=1)
-        steps = self._read(padded) + padded
+        steps = self._run_encoder(padded) + padded
         context = self.context(steps).unbind(1)
-        state = self.decoder.read(context[:count])[-1]  # the padding word is all zeros
+        state = self.decoder.read(context[:count])[-1]  # The padding word is all zeros.
         return Encoded(steps[:, :count], state, context[count:])
 
-    def _read(self, steps: Tensor) -> Tensor:
+    def _run_encoder(self, steps: Tensor) -> Tensor:
         # Autocast runs cuDNN's LSTM in float16 even when asked for bfloat16, and without loss
         # scaling its small gradients would vanish. So a GPU runs it in float32.
         with torch.autocast("cuda", enabled=False):
-            read: Tensor = self.encoder(steps.float() if steps.is_cuda else steps)[0]
-        return read
+            outputs: Tensor = self.encoder(steps.float() if steps.is_cuda else steps)[0]
+        return outputs
 
     def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:
         state = self.decoder(context, self.embedding(words), *state)

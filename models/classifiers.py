@@ -24,10 +24,10 @@ class Vote(Classifier):
         return Encoded(self.scale(frames))
 
     def probabilities(self, encoded: Encoded) -> Tensor:
-        """Return the share of votes. The frames' mean opinion is one more, and breaks ties."""
-        opinions = self.class_logits(encoded).softmax(-1)
-        votes = functional.one_hot(opinions.argmax(-1), self.shape.classes).sum(1)
-        return (votes + opinions.mean(1)) / (opinions.shape[1] + 1)
+        """Return the share of votes. The mean probability is one more vote, which breaks ties."""
+        per_frame = self.class_logits(encoded).softmax(-1)
+        votes = functional.one_hot(per_frame.argmax(-1), self.shape.classes).sum(1)
+        return (votes + per_frame.mean(1)) / (per_frame.shape[1] + 1)
 
 
 class TemporalPooling(Classifier):
@@ -67,24 +67,24 @@ class Lstm(Classifier):
 
     def encode(self, frames: Tensor) -> Encoded:
         steps = self.scale(frames)
-        for product, cell in zip(self.products, self.cells, strict=True):
+        for projection, cell in zip(self.products, self.cells, strict=True):
             assert isinstance(cell, Cell)
-            states = cell.read(product(self.dropout(steps)).unbind(1))
+            states = cell.read(projection(self.dropout(steps)).unbind(1))
             steps = torch.stack([hidden for hidden, _ in states], dim=1)
             steps = functional.layer_norm(steps, [self.shape.width])
         return Encoded(steps)
 
 
 class Convolution(nn.Conv3d):
-    """3 by 3 by 3, keeping the size of its input."""
+    """A 3x3x3 convolution that keeps the size of its input."""
 
-    def __init__(self, before: int, after: int) -> None:
-        super().__init__(before, after, 3, padding=1, bias=False)
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__(in_channels, out_channels, 3, padding=1, bias=False)
 
     def forward(self, input: Tensor) -> Tensor:
         if input.shape[2] != 2:
             return super().forward(input)
-        # Left to pad two frames itself, torch 2.14 gets this gradient wrong in bfloat16 on a CPU.
+        # With two frames, torch 2.14's own padding gives a wrong bfloat16 gradient on a CPU.
         padded = functional.pad(input, (0, 0, 0, 0, 1, 1))
         return functional.conv3d(padded, self.weight, padding=(0, 1, 1))
 
@@ -97,8 +97,8 @@ class C3d(Classifier):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.blocks = nn.ModuleList(
-            nn.Sequential(Convolution(before, after), nn.BatchNorm3d(after))
-            for before, after in pairwise(self.CHANNELS)
+            nn.Sequential(Convolution(in_channels, out_channels), nn.BatchNorm3d(out_channels))
+            for in_channels, out_channels in pairwise(self.CHANNELS)
         )
         self.dense = nn.Linear(self.CHANNELS[-1], shape.width)
         self.head = nn.Linear(shape.width, shape.classes)

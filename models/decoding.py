@@ -8,29 +8,29 @@ from clipmill.models.words import END, MAX_LENGTH, PAD, START, banned
 
 
 def decode(network: Captioner, encoded: Encoded, beam: int) -> Tensor:
-    """Return [clips, length] of word numbers: each clip's best caption.
+    """Return [clips, length] of token ids: each clip's most likely caption.
 
-    Finished captions compete by log probability over the root of their length. Without that the
-    shortest wins, and with the whole length one that repeats itself.
+    Log probabilities are divided by the square root of the length. With no length normalisation the
+    shortest caption wins, and dividing by the full length favours captions that repeat themselves.
     """
     clips, device = len(encoded.steps), encoded.steps.device
-    owner = torch.arange(clips, device=device).repeat_interleave(beam)  # [rows]
+    clip_of_row = torch.arange(clips, device=device).repeat_interleave(beam)  # [rows]
     first_row = torch.arange(clips, device=device)[:, None] * beam
-    state = tuple(part[owner] for part in encoded.state)
-    words = torch.full_like(owner, START)
-    captions = owner.new_empty(len(owner), 0)
-    ended = torch.zeros_like(owner, dtype=torch.bool)
+    state = tuple(part[clip_of_row] for part in encoded.state)
+    words = torch.full_like(clip_of_row, START)
+    captions = clip_of_row.new_empty(len(clip_of_row), 0)
+    ended = torch.zeros_like(clip_of_row, dtype=torch.bool)
     scores = torch.full((clips, beam), -torch.inf, device=device)
     scores[:, 0] = 0
     for position in range(MAX_LENGTH):
-        logits, state = network.next_words(encoded, position, owner, words, state)
-        choices = logits.float().log_softmax(-1)  # [rows, vocabulary]
-        choices[:, banned(position)] = -torch.inf
-        choices[ended] = -torch.inf
-        choices[ended, PAD] = 0
-        scores, best = (scores.view(-1, 1) + choices).view(clips, -1).topk(beam)
-        parents = (first_row + best // choices.shape[1]).flatten()
-        words = (best % choices.shape[1]).flatten()
+        logits, state = network.next_words(encoded, position, clip_of_row, words, state)
+        log_probs = logits.float().log_softmax(-1)  # [rows, vocabulary]
+        log_probs[:, banned(position)] = -torch.inf
+        log_probs[ended] = -torch.inf
+        log_probs[ended, PAD] = 0
+        scores, best = (scores.view(-1, 1) + log_probs).view(clips, -1).topk(beam)
+        parents = (first_row + best // log_probs.shape[1]).flatten()
+        words = (best % log_probs.shape[1]).flatten()
         state = tuple(part[parents] for part in state)
         captions = torch.cat([captions[parents], words[:, None]], dim=1)
         ended = ended[parents] | (words == END)

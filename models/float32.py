@@ -1,7 +1,7 @@
-"""Keeping float32 products in float32.
+"""A context in which float32 operations use full precision.
 
-By default cuDNN rounds their operands to TF32's 10 bits. A program that uses clipmill may also have
-allowed that for matrix products, or bfloat16 for those on a CPU.
+By default cuDNN rounds their operands to TF32, which has a 10-bit mantissa. A program that imports
+clipmill may also have allowed TF32 for matrix multiplication, or bfloat16 on a CPU.
 """
 
 import threading
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.backends import cuda, cudnn, mkldnn
 
-# torch's switches are the whole process's, so the last thread to leave puts them back.
+# torch's flags are global to the process, so the last thread to leave restores them.
 _lock, _holders, _restoring = threading.Lock(), list[None](), ExitStack()
 
 
@@ -32,7 +32,7 @@ def full_float32() -> Iterator[None]:
 
 
 def _switch_off_rounding(restoring: ExitStack) -> None:
-    """Set both generations of torch's switches, for it refuses to read them while they differ."""
+    """Set both torch's old and new precision flags, because it raises an error if they disagree."""
     gpu: Any = cudnn
     cpu: Any = mkldnn
     operations = cuda.matmul, gpu.conv, gpu.rnn, cpu.matmul, cpu.conv, cpu.rnn

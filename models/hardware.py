@@ -1,4 +1,4 @@
-"""Which number format pays on a device."""
+"""Which number formats a device computes quickly."""
 
 import os
 
@@ -14,18 +14,18 @@ def fast_dtype(device: torch.device, on_gpu: torch.dtype) -> torch.dtype:
 
 
 def has_fast_bytes() -> bool:
-    """Without VNNI, a processor's sums of byte products overflow."""
+    """Return whether the CPU has VNNI. Without it, oneDNN's int8 sums overflow."""
     return _processor_has("vnni", "avx512_vnni", "avx_vnni")
 
 
-def prefers_short_integers() -> bool:
-    """With AVX2 and nothing wider, 16-bit integers are the fastest way to a product."""
+def prefers_int16() -> bool:
+    """Return whether the CPU has only AVX2, where int16 multiplication is the fastest."""
     has_bfloat16 = fast_dtype(torch.device("cpu"), torch.float16) == torch.bfloat16
     return torch.backends.cpu.get_cpu_capability() == "AVX2" and not has_bfloat16
 
 
 def _processor_has(kind: str, *capabilities: str) -> bool:
-    """oneDNN does the work, so the limit that its variable sets counts too."""
+    """Check the CPU, and also the instruction limit that oneDNN reads from the environment."""
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", "")).lower()
     without_vnni = ("sse41", "avx", "avx2", "avx512_core")
     without_bf16 = (*without_vnni, "avx2_vnni", "avx2_vnni_2", "avx512_core_vnni")

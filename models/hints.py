@@ -1,6 +1,6 @@
-"""Nudging a captioner towards the words that CLIP's own text encoder sees in a clip.
+"""A logit bias towards the words that CLIP's text encoder matches with a clip.
 
-A few thousand clips teach a rare word poorly, while CLIP has met it millions of times.
+A captioner learns rare words poorly from a few thousand clips, but CLIP was trained on far more.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,20 +14,21 @@ from clipmill.models.network import Shape
 from clipmill.models.packed import pack_linears
 from clipmill.models.words import SPECIAL
 
-STRENGTH = 0.3  # the change in a rare word's logit for one standard deviation of its match
-COMMON, RARE = 0.04, 0.0007  # a word's share of all words: above it no hint, below it the whole
+STRENGTH = 0.3  # The change in a rare word's logit for one standard deviation of similarity.
+# Words more frequent than COMMON get no bias, and those less frequent than RARE get all of it.
+COMMON, RARE = 0.04, 0.0007
 PROMPT, CLIP_TOKENS = "a photo of {}", 49408
 
 
 def has_text_encoder(weights: Mapping[str, Tensor]) -> bool:
-    """Know CLIP's vision transformers by the names in OpenCLIP's files."""
+    """Return whether these are the OpenCLIP weights of a CLIP vision transformer."""
     tokens = weights.get("token_embedding.weight", ())
     return len(tokens) == CLIP_TOKENS and {"visual.proj", "text_projection"} <= weights.keys()
 
 
 @torch.no_grad()
 def word_directions(weights: Mapping[str, Tensor], name: str, words: Sequence[str]) -> Tensor:
-    """Return [words, width]: the features of a picture that matches each word."""
+    """Return [words, width]: each word's text embedding, mapped to the image feature space."""
     from open_clip import tokenize
     from open_clip.transformer import QuickGELU, TextTransformer
 
@@ -46,7 +47,7 @@ def word_directions(weights: Mapping[str, Tensor], name: str, words: Sequence[st
     found = []
     for tokens in tokenize([PROMPT.format(word) for word in words]).split(256):
         ends = tokens.argmax(1)
-        length = int(ends.max()) + 1  # no token sees a later one, so the padding can go
+        length = int(ends.max()) + 1  # Attention is causal, so the padding can be dropped.
         steps = encoder.token_embedding(tokens[:, :length]) + encoder.positional_embedding[:length]
         steps = encoder.transformer(steps, attn_mask=encoder.attn_mask[:length, :length])
         found.append(encoder.ln_final(steps[torch.arange(len(ends)), ends]))
@@ -66,17 +67,17 @@ class Hints(nn.Module):
         self.register_buffer("strengths", torch.zeros(shape.words))
 
     def fit(self, directions: Tensor, batches: Sequence[Tensor], counts: Tensor) -> None:
-        """Put all words on one scale over the training clips, and spare the common ones."""
+        """Scale each word's similarity to unit variance, and weight it by the word's rarity."""
         directions = directions.to(self.strengths.device)
         self.scale.fit(batches)
-        matches = torch.cat([self.scale(frames).mean(1) @ directions.T for frames in batches])
-        self.directions.copy_(directions / matches.std(0, correction=0).clamp(min=1e-3)[:, None])
-        shares = (counts[len(SPECIAL) :] + 1) / counts.sum()
-        rarity = (COMMON / shares).log() / torch.tensor(COMMON / RARE).log()
+        similarity = torch.cat([self.scale(frames).mean(1) @ directions.T for frames in batches])
+        self.directions.copy_(directions / similarity.std(0, correction=0).clamp(min=1e-3)[:, None])
+        frequencies = (counts[len(SPECIAL) :] + 1) / counts.sum()
+        rarity = (COMMON / frequencies).log() / torch.tensor(COMMON / RARE).log()
         self.strengths.copy_(STRENGTH * rarity.clamp(0, 1))
 
     def forward(self, frames: Tensor) -> Tensor:
         """Return [clips, vocabulary], to add to every position's logits."""
-        matches = self.scale(frames).mean(1) @ self.directions.float().T
-        hints = (matches - matches.mean(1, keepdim=True)) * self.strengths
-        return functional.pad(hints, (len(SPECIAL), 0))
+        similarity = self.scale(frames).mean(1) @ self.directions.float().T
+        bias = (similarity - similarity.mean(1, keepdim=True)) * self.strengths
+        return functional.pad(bias, (len(SPECIAL), 0))

@@ -12,15 +12,15 @@ from clipmill.models.words import MAX_LENGTH
 
 
 class Kernel(Classifier):
-    """Kernel ridge regression on a clip's nearness to up to `width` training clips.
+    """Kernel ridge regression with a Gaussian kernel and up to `width` Nyström landmarks.
 
-    It is solved outright. Training then fits the small layer that makes its scores probabilities.
+    It is solved in closed form. Training only fits `head`, which calibrates the probabilities.
     """
 
-    SHARPNESS, RIDGE, CONFIDENCE = 2.0, 0.5, 5.0
+    GAMMA, RIDGE, INITIAL_LOGIT_SCALE = 2.0, 0.5, 5.0
     landmarks: Tensor
     coefficients: Tensor
-    shares: Tensor
+    shares: Tensor  # The class priors.
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
@@ -30,38 +30,38 @@ class Kernel(Classifier):
         self.register_buffer("coefficients", torch.zeros(count, shape.classes))
         self.register_buffer("shares", torch.zeros(shape.classes))
         self.head = head = nn.Linear(shape.classes, shape.classes, bias=False)
-        head.weight.data = self.CONFIDENCE * torch.eye(shape.classes)
+        head.weight.data = self.INITIAL_LOGIT_SCALE * torch.eye(shape.classes)
 
-    def _directions(self, frames: Tensor) -> Tensor:
+    def _unit_vectors(self, frames: Tensor) -> Tensor:
         return functional.normalize(self.scale(frames).mean(1))
 
-    def _nearness(self, directions: Tensor) -> Tensor:
-        return (self.SHARPNESS * (directions @ self.landmarks.float().T - 1)).exp()
+    def _kernel(self, vectors: Tensor) -> Tensor:
+        return (self.GAMMA * (vectors @ self.landmarks.float().T - 1)).exp()
 
     def solve(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
-        read = [(self._directions(frames), *labels) for frames, *labels in batches]
-        directions, classes, weights = map(torch.cat, zip(*read, strict=True))
-        spread = torch.linspace(0, len(directions) - 1, len(self.landmarks)).round().long()
-        self.landmarks.copy_(directions[spread])
+        embedded = [(self._unit_vectors(frames), *labels) for frames, *labels in batches]
+        vectors, classes, weights = map(torch.cat, zip(*embedded, strict=True))
+        evenly_spaced = torch.linspace(0, len(vectors) - 1, len(self.landmarks)).round().long()
+        self.landmarks.copy_(vectors[evenly_spaced])
         targets = functional.one_hot(classes, self.shape.classes).float()
         self.shares.copy_(weights @ targets / weights.sum())
-        left = self.RIDGE * self._nearness(self.landmarks.float()).double()
-        left.diagonal().add_(1e-4)  # two landmarks may be the same clip
+        left = self.RIDGE * self._kernel(self.landmarks.float()).double()
+        left.diagonal().add_(1e-4)  # Two landmarks may be identical.
         right = torch.zeros_like(self.coefficients, dtype=torch.float64)
-        for rows in torch.arange(len(directions)).split(4096):
-            nearness = self._nearness(directions[rows]).double()
-            left += nearness.T * weights[rows] @ nearness
-            right += nearness.T * weights[rows] @ (targets[rows] - self.shares).double()
+        for rows in torch.arange(len(vectors)).split(4096):
+            kernel = self._kernel(vectors[rows]).double()
+            left += kernel.T * weights[rows] @ kernel
+            right += kernel.T * weights[rows] @ (targets[rows] - self.shares).double()
         self.coefficients.copy_(torch.linalg.solve(left, right))
 
     def encode(self, frames: Tensor) -> Encoded:
         with torch.autocast(frames.device.type, enabled=False):
-            scores = self._nearness(self._directions(frames)) @ self.coefficients + self.shares
+            scores = self._kernel(self._unit_vectors(frames)) @ self.coefficients + self.shares
         return Encoded(scores[:, None])
 
 
 class Gated(Captioner):
-    """One LSTM sees the clip at every word, and a gate lets the clip itself choose the word."""
+    """One LSTM sees the clip at every word, and a gate adds the clip directly to its output."""
 
     FRAME_DROPOUT, WORD_DROPOUT = 0.1, 0.1
 
@@ -82,9 +82,9 @@ class Gated(Captioner):
 
     def encode(self, frames: Tensor) -> Encoded:
         steps = self.scale(frames)
-        if self.training:  # each epoch sees another blend of the frames
-            shares = torch.empty_like(steps[..., :1]).exponential_()
-            steps = steps * shares / shares.mean(1, keepdim=True)
+        if self.training:  # Augment the data with a random weighted mean of the frames.
+            weights = torch.empty_like(steps[..., :1]).exponential_()
+            steps = steps * weights / weights.mean(1, keepdim=True)
         context = self.context(steps.mean(1))
         state = (context.new_zeros(len(context), self.shape.width),) * 2
         return Encoded(context[:, None], state, [context] * MAX_LENGTH)

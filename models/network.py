@@ -1,4 +1,4 @@
-"""What the training loop and the decoder may ask of any model."""
+"""The interfaces through which the training loop and the decoder use a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -14,27 +14,27 @@ from clipmill.models.words import PAD, SPECIAL, START
 
 @dataclass(frozen=True)
 class Shape:
-    """All that is needed to build a network before its weights are loaded."""
+    """Everything that is needed to build a network before its weights are loaded."""
 
     frames: int
     frame_shape: Sequence[int]
     width: int
     dropout: float
     classes: int = 0
-    words: int = 0  # besides the special ones
+    words: int = 0  # The vocabulary size, without the special tokens.
     word_width: int = 0
-    parts: Sequence[Part] = ()  # of a frame's last dimension, one from each backbone
-    clips: int = 0  # in the training split
-    members: int = 1
-    hints: bool = False  # whether a backbone can tell which words match a clip
+    parts: Sequence[Part] = ()  # How a frame's last dimension divides among the backbones.
+    clips: int = 0  # The number of training clips.
+    members: int = 1  # The number of networks in the ensemble.
+    hints: bool = False  # Whether the model has a logit bias from CLIP's text encoder.
 
 
 class Encoded(NamedTuple):
-    """A batch of clips, read once for their class and for all their captions."""
+    """A batch of clips, encoded once for the classifier and for all of their captions."""
 
     steps: Tensor  # [clips, steps, width]
-    state: State = ()  # where the decoder starts
-    context: Sequence[Tensor] = ()  # what the decoder sees of each clip at each position
+    state: State = ()  # The decoder's initial state.
+    context: Sequence[Tensor] = ()  # The decoder's input from each clip, for each word position.
     hints: Tensor | None = None  # [clips, vocabulary], added to the logits when decoding
 
 
@@ -45,24 +45,24 @@ class Network(nn.Module, ABC):
         self.dropout = Dropout(shape.dropout)
 
     def calibrate(self, batches: Iterable[Tensor]) -> None:
-        """Take whatever statistics are needed from the training clips."""
+        """Fit the input normalisation to the training clips."""
         for module in self.children():
             if isinstance(module, Scale):
                 module.fit(batches)
 
     @abstractmethod
     def encode(self, frames: Tensor) -> Encoded:
-        """Read [clips, frames, *frame_shape]."""
+        """Encode [clips, frames, *frame_shape]."""
 
 
 class Classifier(Network):
     head: nn.Module
 
     def solve(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
-        """Set what needs no gradients, from the training clips, their classes and weights."""
+        """Fit any closed-form parameters to batches of frames, classes and sample weights."""
 
     def class_logits(self, encoded: Encoded) -> Tensor:
-        """Return [clips, steps, classes]. Every step learns to name the clip's class."""
+        """Return [clips, steps, classes]. Each step is trained to predict the clip's class."""
         logits: Tensor = self.head(self.dropout(encoded.steps))
         return logits.float()
 
@@ -80,17 +80,17 @@ class Captioner(Network):
 
     @torch.no_grad()
     def use_vectors(self, vectors: Tensor) -> None:
-        """Start the embedding from [words, word_width]. Special words keep their random ones."""
+        """Initialise the embedding from [words, word_width]. Special tokens stay random."""
         self.embedding.weight[len(SPECIAL) :].copy_(vectors / vectors.square().mean().sqrt())
 
     @torch.no_grad()
     def use_frequencies(self, counts: Tensor) -> None:
-        """Start from how often each word occurs, which would otherwise take an epoch to learn."""
+        """Initialise the output bias to log word frequencies, which saves about an epoch."""
         self.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     @abstractmethod
     def step(self, context: Tensor, words: Tensor, state: State) -> tuple[Tensor, State]:
-        """Read one word for each row; return what predicts the next word, and the new state."""
+        """Feed one word to each row. Return the input for `output`, and the new state."""
 
     def next_words(
         self, encoded: Encoded, position: int, clips: Tensor, words: Tensor, state: State
@@ -103,17 +103,17 @@ class Captioner(Network):
     def word_states(
         self, encoded: Encoded, clips: Tensor, targets: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Read each caption up to each of its words.
+        """Run the decoder over the captions with teacher forcing.
 
-        `targets` is [captions, length], longest first, and `clips` says whose each caption is.
+        `targets` is [captions, length], longest first, and `clips` holds each caption's clip.
         Returns [words, width] for `output`, and the [words] to predict, position by position.
         Captions drop out as they end, so nothing is spent on padding.
         """
-        live = (targets != PAD).sum(0).tolist()
+        active = (targets != PAD).sum(0).tolist()
         state = tuple(part[clips] for part in encoded.state)
         words = torch.full_like(clips, START)
         hidden, expected = [], []
-        for position, rows in enumerate(filter(None, live)):
+        for position, rows in enumerate(filter(None, active)):
             context = encoded.context[position].index_select(0, clips[:rows])
             output, state = self.step(context, words[:rows], tuple(part[:rows] for part in state))
             words = targets[:rows, position]

@@ -1,4 +1,4 @@
-"""What the extractor may ask of any backbone."""
+"""The interface that every backbone implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,23 +13,26 @@ class Options(NamedTuple):
     name: str
     weights: Mapping[str, Tensor]
     precision: str
-    size: int | None  # the input's, in place of the backbone's own
+    size: int | None  # An input size that overrides the backbone's default.
     device: torch.device
 
 
 class WeightsError(Exception):
-    """The weights are those of another network."""
+    """The weights belong to a different network."""
 
 
 class Backbone(nn.Module, ABC):
-    """Is built from `Options`, ready on its device. No frame may affect another's features."""
+    """A feature network. Its constructor takes `Options` and puts the weights on the device.
 
-    core_frames = 4
-    """How many frames a core takes at once. More repay reading the weights; fewer stay in cache."""
+    A frame's features must not depend on the other frames in the batch.
+    """
+
+    frames_per_core = 4
+    """The batch size of one CPU core. A larger one reuses weights more, but overflows the cache."""
 
     @abstractmethod
     def trunk(self, pixels: Tensor) -> Tensor:
-        """Read uint8 [frames, height, width, 3]. On a CPU, each core brings a few frames."""
+        """Process uint8 [frames, height, width, 3]. On a CPU, each core calls this separately."""
 
     @abstractmethod
     def layers(self, trunk: Tensor) -> dict[str, Tensor]:
@@ -37,7 +40,7 @@ class Backbone(nn.Module, ABC):
 
 
 class Normalise(nn.Module):
-    """Turns bytes into a network's input: resized whole, and channels-last in memory."""
+    """Resizes uint8 frames without cropping and standardises them. The result is channels-last."""
 
     mean: Tensor
     deviation: Tensor

@@ -1,4 +1,4 @@
-"""Giving each core its own pictures, which beats having all cores share each layer of one."""
+"""Data parallelism over CPU cores, which is faster than splitting each layer between them."""
 
 import ctypes
 import sys
@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 
 
-def on_each_core(work: Callable[[Tensor], Tensor], frames: Tensor, at_once: int) -> Tensor:
-    """Return `work` of the frames, which it gets at most so many at once."""
+def on_each_core(work: Callable[[Tensor], Tensor], frames: Tensor, chunk_size: int) -> Tensor:
+    """Apply `work` to chunks of at most `chunk_size` frames in parallel, and join the results."""
     cores = torch.get_num_threads()
     if cores == 1 or len(frames) == 1:
-        return torch.cat([work(part) for part in frames.split(at_once)])
-    rounds = -(-len(frames) // (cores * at_once))
+        return torch.cat([work(part) for part in frames.split(chunk_size)])
+    rounds = -(-len(frames) // (cores * chunk_size))
     parts = frames.tensor_split(min(rounds * cores, len(frames)))
     context, infer = copy_context(), torch.inference_mode()(work)
     return torch.cat(list(_pool(cores).map(lambda part: context.copy().run(infer, part), parts)))
@@ -26,17 +26,17 @@ def on_each_core(work: Callable[[Tensor], Tensor], frames: Tensor, at_once: int)
 @cache
 def _pool(cores: int) -> ThreadPoolExecutor:
     if sys.platform == "linux":
-        # glibc would give each layer's output back to the system, and fault it in again.
+        # By default glibc returns each layer's output to the system, causing page faults later.
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, megabytes in (trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32):
             ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
-    pool, everyone = ThreadPoolExecutor(cores), threading.Barrier(cores)
+    pool, barrier = ThreadPoolExecutor(cores), threading.Barrier(cores)
 
-    def take_one_core(_: int) -> None:
-        torch.get_num_threads()  # a thread's first call would undo the next line
+    def use_one_thread(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call resets its count, so make it now.
         torch.set_num_threads(1)
-        everyone.wait()
+        barrier.wait()
 
-    list(pool.map(take_one_core, range(cores)))
-    torch.set_num_threads(cores)  # the last number set is also the default of later threads
+    list(pool.map(use_one_thread, range(cores)))
+    torch.set_num_threads(cores)  # The last count that was set is the default for new threads.
     return pool

@@ -1,4 +1,4 @@
-"""Any of timm's networks, as its pooled output with no classifier."""
+"""Any timm network as a backbone. Its features are the pooled output before the classifier."""
 
 import sys
 from collections.abc import Callable
@@ -15,7 +15,8 @@ from clipmill.models.backbones.base import Backbone, Normalise, Options, Weights
 from clipmill.models.hardware import fast_dtype
 from clipmill.models.packed import pack_linears
 
-PROBE_COSINE = 0.9997  # on drawn pictures, to leave room for 0.999 on the worst real one
+# Synthetic pictures must reach this cosine to float32, so that the worst real one reaches 0.999.
+MIN_COSINE = 0.9997
 
 
 class Timm(Backbone):
@@ -29,11 +30,11 @@ class Timm(Backbone):
         self.normalise = Normalise(size, config["mean"], config["std"], mode)
         self.to(options.device)
         if options.precision == "auto":
-            self._narrow(fast_dtype(options.device, torch.float16), options.device)
+            self._try_half_precision(fast_dtype(options.device, torch.float16), options.device)
         if options.device.type == "cpu" and self._dtype == torch.float32:
-            from clipmill.models.panels import panel_linear
+            from clipmill.models.gemm import gemm_linear
 
-            pack_linears(self.model, panel_linear)
+            pack_linears(self.model, gemm_linear)
             _skip_unread_tokens(self.model)
         else:
             pack_linears(self.model)
@@ -48,35 +49,35 @@ class Timm(Backbone):
         return {self._name: trunk}
 
     @torch.no_grad()
-    def _narrow(self, dtype: torch.dtype, device: torch.device) -> None:
-        """Multiply in 16 bits, unless that moves this network's features: it does for some."""
+    def _try_half_precision(self, dtype: torch.dtype, device: torch.device) -> None:
+        """Switch to a 16-bit `dtype`, unless that changes this network's features too much."""
         if dtype == torch.float32:
             return
-        pictures = _probes().to(device)
+        pictures = _test_pictures().to(device)
         expected = self.trunk(pictures)
         first, *rest = (m for m in self.model.modules() if isinstance(m, nn.Conv2d | nn.Linear))
         first.forward = _in_float32(first.forward)  # type: ignore[method-assign, assignment]
-        # A subclass may compute with its weights.
+        # Subclasses keep float32 weights, since they may transform them, as StdConv2d does.
         exact = {m.weight: m.weight.data for m in rest if type(m) in (nn.Conv2d, nn.Linear)}
 
-        def multiply_in(dtype: torch.dtype) -> None:
+        def set_dtype(dtype: torch.dtype) -> None:
             self._dtype = dtype
             for weight, values in exact.items():
                 weight.data = values.to(dtype)
 
-        multiply_in(dtype)
+        set_dtype(dtype)
         attention = [m for m in self.model.modules() if getattr(m, "fused_attn", False)]
-        # On a CPU, attention as two plain products takes half the time, and rounds a little more.
+        # On a CPU, unfused attention is twice as fast but a little less exact, so try it first.
         for fused in (False, True) if attention and device.type == "cpu" else (True,):
             for layer in attention:
                 layer.fused_attn = fused
-            if torch.cosine_similarity(self.trunk(pictures), expected).min() >= PROBE_COSINE:
+            if torch.cosine_similarity(self.trunk(pictures), expected).min() >= MIN_COSINE:
                 return
-        multiply_in(torch.float32)
+        set_dtype(torch.float32)
 
 
 def _load(options: Options) -> Any:
-    """timm's own loader would leave a layer random if the file lacked it."""
+    """Build the network and check its weights. timm's loader would leave missing layers random."""
     resizable = options.size and timm.models.get_pretrained_cfg(options.name).fixed_input_size  # type: ignore[union-attr]
     model: Any = timm.create_model(
         options.name, num_classes=0, img_size=options.size if resizable else None
@@ -90,15 +91,15 @@ def _load(options: Options) -> Any:
     if missing:
         raise WeightsError(f"{missing[0]} is absent")
     # A deeper network of the same family has all these layers, and further numbered ones.
-    lists = [f"{n}." for n, m in model.named_modules() if isinstance(m, nn.Sequential)]
+    sequences = [f"{n}." for n, m in model.named_modules() if isinstance(m, nn.Sequential)]
     heads = ("head", "classifier", "fc")
-    if extra := [k for k in unused if k.startswith(tuple(lists)) and not k.startswith(heads)]:
+    if extra := [k for k in unused if k.startswith(tuple(sequences)) and not k.startswith(heads)]:
         raise WeightsError(f"it has no {extra[0]}")
     return model
 
 
 def _skip_unread_tokens(model: Any) -> None:
-    """Where only the class token is read, give the last MLP no other: it is 5% of a ViT's work."""
+    """If only the class token is used, run the last MLP on it alone. That saves 5% of the work."""
     if type(model) is VisionTransformer and model.global_pool == "token":
         last = model.blocks[-1]
         if type(last) is Block and type(last.mlp) is Mlp:
@@ -106,7 +107,7 @@ def _skip_unread_tokens(model: Any) -> None:
 
 
 def _in_float32(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """The first layer needs all its bits for a low-contrast picture."""
+    """Exempt the first layer from autocast, which would lose detail in low-contrast pictures."""
 
     def exact(images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):
@@ -115,10 +116,10 @@ def _in_float32(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tenso
     return exact
 
 
-def _probes() -> Tensor:
-    """Return four pictures of blobs at all scales, from full contrast to hardly any."""
-    chance = torch.Generator().manual_seed(0)
-    noises = (torch.randn(4, 3, side, side, generator=chance) for side in (2, 5, 13, 37, 101))
+def _test_pictures() -> Tensor:
+    """Return four pictures of blobs at all scales, from high to very low contrast."""
+    generator = torch.Generator().manual_seed(0)
+    noises = (torch.randn(4, 3, side, side, generator=generator) for side in (2, 5, 13, 37, 101))
     blobs = torch.stack([functional.interpolate(n, 224, mode="bicubic") for n in noises]).mean(0)
-    ground, contrast = torch.tensor([[128, 200, 110, 12], [160, 60, 15, 6]]).view(2, 4, 1, 1, 1)
-    return torch.clamp(ground + contrast * blobs, 0, 255).byte().permute(0, 2, 3, 1)
+    brightness, contrast = torch.tensor([[128, 200, 110, 12], [160, 60, 15, 6]]).view(2, 4, 1, 1, 1)
+    return torch.clamp(brightness + contrast * blobs, 0, 255).byte().permute(0, 2, 3, 1)

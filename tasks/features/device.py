@@ -27,7 +27,7 @@ def choose_device(setting: str) -> torch.device:
         for index in filter(_has_kernels, range(count)):
             return torch.device(f"cuda:{index}" if index else "cuda")
         if count:
-            _warn_once(f"Using the CPU. {_lack_of_kernels(0)}")
+            _warn_once(f"Using the CPU. {_no_kernels_message(0)}")
         return torch.device("cpu")
     index = torch.device(setting).index or 0
     if index >= count:
@@ -35,15 +35,15 @@ def choose_device(setting: str) -> torch.device:
             f'Setting device: there is no {setting}; torch sees {count} GPUs. Use "auto" or "cpu".'
         )
     if not _has_kernels(index):
-        raise InputError(f'Setting device: {_lack_of_kernels(index)} Or use "auto" or "cpu".')
+        raise InputError(f'Setting device: {_no_kernels_message(index)} Or use "auto" or "cpu".')
     return torch.device(setting)
 
 
 def _has_kernels(index: int) -> bool:
-    """torch calls a GPU available even if it was built without kernels for it."""
+    """torch reports a GPU as available even if this build has no kernels for it."""
     import torch
 
-    # Kernels serve the later GPUs of their generation too, and this look takes no GPU memory.
+    # Kernels also run on later GPUs of the same generation. This check uses no GPU memory.
     major, minor = torch.cuda.get_device_capability(index)
     if {f"sm_{major}{earlier}" for earlier in range(minor + 1)} & {*torch.cuda.get_arch_list()}:
         return True
@@ -54,7 +54,7 @@ def _has_kernels(index: int) -> bool:
         return False
 
 
-def _lack_of_kernels(index: int) -> str:
+def _no_kernels_message(index: int) -> str:
     import torch
 
     major, minor = torch.cuda.get_device_capability(index)

@@ -90,7 +90,7 @@ class Extractor:
         if pixels.is_cuda:
             trunk = self._trunk(pixels)
         else:
-            trunk = on_each_core(self._trunk, pixels, self._network.core_frames)
+            trunk = on_each_core(self._trunk, pixels, self._network.frames_per_core)
         return {name: values.half() for name, values in self._network.layers(trunk).items()}
 
     def _trunk(self, pixels: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that all models share."""
 
 import json
 import math
@@ -23,16 +23,17 @@ from clipmill.tasks.train.batches import Batch, Batches
 from clipmill.tasks.train.model import snapshot
 from clipmill.tasks.train.recipe import Recipe
 
-SAVE_SECONDS = 20  # quick epochs would otherwise spend their time writing
-WARM_UP = 0.05
+SAVE_SECONDS = 20  # The least time between checkpoints, so that short epochs are not slowed.
+WARM_UP = 0.05  # The share of all steps over which the learning rate rises.
 LABEL_SMOOTHING = 0.1
-MAX_GRADIENT = 5.0
+MAX_GRADIENT_NORM = 5.0
 # With few clips, the lowest validation loss comes before a captioner has learned any word order.
-SENTENCE_STEPS = 60
+# So epochs that end before this many steps cannot be the best one.
+MIN_CAPTIONER_STEPS = 60
 
 
 def losses(networks: Iterable[Network], batch: Batch) -> Tensor:
-    """Return [2, 2]: for classes and for words, the summed loss and how much it was summed over."""
+    """Return [[class loss, clips], [word loss, words]], each summed over the networks."""
     return torch.stack([_losses(network, batch) for network in networks]).sum(0)
 
 
@@ -44,10 +45,13 @@ def _losses(network: Network, batch: Batch) -> Tensor:
         if isinstance(network, Classifier) and network.shape.classes:
             logits = network.class_logits(encoded).transpose(1, 2)  # [clips, classes, steps]
             classes = batch.classes[:, None].expand(-1, logits.shape[2])
-            each = functional.cross_entropy(
+            per_step = functional.cross_entropy(
                 logits, classes, reduction="none", label_smoothing=LABEL_SMOOTHING
             )
-            sums[0, 0], sums[0, 1] = (each.mean(1) * batch.weights).sum(), (batch.weights > 0).sum()
+            sums[0, 0], sums[0, 1] = (
+                (per_step.mean(1) * batch.weights).sum(),
+                (batch.weights > 0).sum(),
+            )
         if isinstance(network, Captioner) and len(batch.targets):
             states, words = network.word_states(encoded, batch.owners, batch.targets)
             sums[1, 0] = SummedCrossEntropy.apply(network.output(states), words)
@@ -62,19 +66,19 @@ def mean_loss(sums: Tensor) -> Tensor:
 class Trainer:
     """Trains a network, and leaves it with the weights of its best validation loss.
 
-    The learning rate follows from the step and the random state from the epoch, so a run that
-    resumes from its weights and optimiser goes on exactly as if it had never stopped.
+    The learning rate depends only on the step, and the random seed only on the epoch. So a run that
+    resumes from a checkpoint continues exactly as if it had never stopped.
     """
 
     def __init__(self, network: Ensemble, recipe: Recipe, resume_file: Path) -> None:
         self._network, self._recipe, self._resume_file = network, recipe, resume_file
-        self._learned = [weight for weight in network.parameters() if weight.requires_grad]
+        self._parameters = [weight for weight in network.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.AdamW(
-            self._learned, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+            self._parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
         )
-        self._history: list[tuple[float, float]] = []  # each epoch's training and validation loss
+        self._history: list[tuple[float, float]] = []  # Training and validation loss by epoch.
         self._best: dict[str, Tensor] = {}
-        self._earliest = 1  # the first epoch that may be kept
+        self._earliest = 1  # The first epoch that can be the best one.
 
     def fit(self, title: str, training: Batches, validation: Batches) -> list[tuple[float, float]]:
         if self._resume_file.exists():
@@ -83,12 +87,12 @@ class Trainer:
         recipe, history, saved = self._recipe, self._history, time.monotonic()
         steps = len(training)
         if isinstance(self._network.members[0], Captioner):
-            self._earliest = math.ceil(SENTENCE_STEPS / steps)
+            self._earliest = math.ceil(MIN_CAPTIONER_STEPS / steps)
         with progress.bar(title, recipe.epochs * steps, "steps", len(history) * steps) as bar:
             while len(history) < min(recipe.epochs, self.best_epoch + recipe.patience):
                 torch.manual_seed(int(digest(recipe.seed, len(history))[:15], 16))
-                learned = self._train(training, bar)
-                history.append((learned, self._validate(validation) if validation else math.nan))
+                loss = self._train(training, bar)
+                history.append((loss, self._validate(validation) if validation else math.nan))
                 bar.note = f"epoch {len(history)} loss {history[-1][bool(validation)]:.3f}"
                 if self.best_epoch == len(history):
                     self._best = snapshot(self._network)
@@ -100,14 +104,14 @@ class Trainer:
 
     @property
     def best_epoch(self) -> int:
-        """Counted from 1. Without validation clips, the last."""
+        """The epoch to keep, counted from 1. Without validation clips it is the last one."""
         epochs = list(enumerate(self._history, 1))[self._earliest - 1 :]
         scored = [(loss, n) for n, (_, loss) in epochs if not math.isnan(loss)]
         return min(scored)[1] if scored else len(self._history)
 
     def _train(self, batches: Batches, bar: progress.Bar) -> float:
         self._network.train()
-        total = torch.zeros(2, 2, device=self._learned[0].device)
+        total = torch.zeros(2, 2, device=self._parameters[0].device)
         for step, batch in enumerate(batches.shuffled(), len(self._history) * len(batches)):
             share = (step + 0.5) / (self._recipe.epochs * len(batches))
             factor = min(share / WARM_UP, (1 + math.cos(math.pi * share)) / 2)
@@ -116,7 +120,7 @@ class Trainer:
             if sums.requires_grad:
                 self._optimiser.zero_grad()
                 mean_loss(sums).backward()
-                torch.nn.utils.clip_grad_norm_(self._learned, MAX_GRADIENT)
+                torch.nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM)
                 self._optimiser.step()
             total += sums.detach()
             bar.advance()

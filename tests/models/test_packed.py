@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from clipmill.models import packed, panels
+from clipmill.models import gemm, packed
 from clipmill.models.backbones.winograd import Winograd
 from clipmill.models.hardware import fast_dtype, has_fast_bytes
 
@@ -20,11 +20,11 @@ OPERATORS = [
 
 
 @pytest.fixture(autouse=True)
-def untried():
-    packed._agrees.cache_clear()
+def forget_operator_checks():
+    packed._private_operators_work.cache_clear()
     with torch.no_grad():
         yield
-    packed._agrees.cache_clear()
+    packed._private_operators_work.cache_clear()
 
 
 def assert_near(found, expected, error):
@@ -59,23 +59,23 @@ def test_this_torch_has_the_private_operators():
     """A failure means that extraction is still right, but slower."""
     state = torch.get_rng_state()
     for dtype in torch.float32, fast_dtype(torch.device("cpu"), torch.float16):
-        assert packed._agrees(packed._linear_example, dtype)
-        assert packed._agrees(packed._convolution_example, dtype)
-        assert packed._agrees(packed._bytes_example, dtype) or not has_fast_bytes()
+        assert packed._private_operators_work(packed._linear_example, dtype)
+        assert packed._private_operators_work(packed._convolution_example, dtype)
+        assert packed._private_operators_work(packed._int8_example, dtype) or not has_fast_bytes()
     assert torch.equal(torch.get_rng_state(), state)
 
 
 @pytest.mark.parametrize("instructions", ["AVX2", "AVX512"])
 @pytest.mark.parametrize(("inputs", "outputs"), [(4, 64), (256, 128), (600, 192)])
-def test_panels_give_a_row_the_same_product_among_any_others(
+def test_gemm_gives_a_row_the_same_product_among_any_others(
     monkeypatch, instructions, inputs, outputs
 ):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
     weight, bias = torch.randn(3, outputs, inputs), torch.randn(outputs)
-    rows, multiply = torch.randn(panels.HEIGHT + 7, 3, inputs), panels.panel_products(weight, bias)
+    rows, multiply = torch.randn(gemm.BLOCK_ROWS + 7, 3, inputs), gemm.float32_matmul(weight, bias)
     together = multiply(rows)
     assert_near(together, torch.einsum("rgi,goi->rgo", rows, weight) + bias, 1e-6)
-    for count in range(2 * panels.ROWS):
+    for count in range(2 * gemm.KERNEL_ROWS):
         assert torch.equal(multiply(rows[5 : 5 + count]), together[5 : 5 + count])
 
 
@@ -84,4 +84,4 @@ def test_panels_give_a_row_the_same_product_among_any_others(
 def test_a_dense_layer_of_any_size_is_right(inputs, outputs, biased):
     layer, rows = nn.Linear(inputs, outputs, biased), torch.randn(2, inputs, 5).mT
     expected = functional.linear(rows, layer.weight, layer.bias)
-    assert_near(panels.panel_linear(layer.weight, layer.bias)(rows), expected, 1e-6)
+    assert_near(gemm.gemm_linear(layer.weight, layer.bias)(rows), expected, 1e-6)

@@ -1,7 +1,7 @@
 """A GPU for machines without one.
 
 Its tensors are computed on the CPU, but tell Python that they are on cuda:0, so the code takes the
-branches that it takes on a GPU. It refuses what a GPU refuses, and what a GPU would round silently.
+branches that it takes on a GPU. It raises where a GPU would, and records uses of TF32.
 """
 
 from collections import Counter
@@ -14,11 +14,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 GPU = torch.device("cuda", 0)
-CLAIMS = {Tensor.device: GPU, Tensor.is_cuda: True, Tensor.is_cpu: False}
-ANSWERS = {attribute.__get__: answer for attribute, answer in CLAIMS.items()}
-# These take their other arguments from any device.
-CROSSING = {"copy_", "__set__", "_has_compatible_shallow_copy_type"}
-ROUNDED = {
+GPU_ATTRIBUTES = {Tensor.device: GPU, Tensor.is_cuda: True, Tensor.is_cpu: False}
+GETTER_RESULTS = {attribute.__get__: answer for attribute, answer in GPU_ATTRIBUTES.items()}
+# These functions accept tensors from different devices.
+CROSS_DEVICE = {"copy_", "__set__", "_has_compatible_shallow_copy_type"}
+TF32_FLAGS = {
     "conv2d": torch.backends.cudnn.conv,
     "conv3d": torch.backends.cudnn.conv,
     "lstm": torch.backends.cudnn.rnn,
@@ -28,7 +28,7 @@ ROUNDED = {
 
 
 def on_gpu(tensor):
-    """The mark is on the memory, so that views and parameters share it."""
+    """The flag is set on the storage, so that views and parameters share it."""
     return not tensor.is_mkldnn and hasattr(tensor.untyped_storage(), "on_gpu")
 
 
@@ -36,7 +36,7 @@ def _tensors(values):
     return [value for value in tree_leaves(values) if isinstance(value, Tensor)]
 
 
-def _marked(result):
+def _mark_on_gpu(result):
     for tensor in _tensors(result):
         tensor.untyped_storage().on_gpu = True
     return result
@@ -52,8 +52,8 @@ class FakeGpu(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), function.__name__
-        if function in ANSWERS and on_gpu(args[0]):
-            return ANSWERS[function]
+        if function in GETTER_RESULTS and on_gpu(args[0]):
+            return GETTER_RESULTS[function]
         if name in ("to", "cpu", "cuda"):
             return self._move(name, *args, **kwargs)
         if name == "_parse_to":
@@ -62,15 +62,15 @@ class FakeGpu(TorchFunctionMode):
         if (device := kwargs.get("device")) is not None:
             if torch.device(device).type != "cuda":
                 return function(*args, **kwargs)
-            return _marked(function(*args, **kwargs | {"device": "cpu"}).clone())
+            return _mark_on_gpu(function(*args, **kwargs | {"device": "cpu"}).clone())
         if not any(map(on_gpu, _tensors((args, kwargs)))):
             return function(*args, **kwargs)
         self._check(name, args, kwargs)
         self.calls[name] += 1
-        if name in ROUNDED:
-            return _marked(self._multiply(function, args, kwargs))
+        if name in TF32_FLAGS:
+            return _mark_on_gpu(self._multiply(function, args, kwargs))
         result = function(*args, **kwargs)
-        return result if name in CROSSING else _marked(result)
+        return result if name in CROSS_DEVICE else _mark_on_gpu(result)
 
     def _check(self, name, args, kwargs):
         if name in ("numpy", "__array__"):
@@ -78,18 +78,18 @@ class FakeGpu(TorchFunctionMode):
         operands = _tensors((args, kwargs))
         if name in ("__getitem__", "__setitem__") and on_gpu(args[0]):
             operands = _tensors(args[2:])  # Indices may come from the CPU.
-        if name not in CROSSING and any(t.dim() and not on_gpu(t) for t in operands):
+        if name not in CROSS_DEVICE and any(t.dim() and not on_gpu(t) for t in operands):
             raise RuntimeError(f"{name} got tensors on two devices.")
 
     def _multiply(self, function, args, kwargs):
-        """Round as autocast does, but compute in float32, for a CPU may be slow in 16 bits."""
+        """Round as autocast does, but compute in float32, because a CPU may be slow in 16 bits."""
         name = function.__name__
         if torch.is_autocast_enabled("cuda"):
             if name == "lstm":
                 raise RuntimeError("Under autocast, cuDNN runs an LSTM in float16.")
             args = tree_map_only(Tensor, lambda t: t.to(torch.get_autocast_dtype("cuda")), args)
         (dtype,) = {tensor.dtype for tensor in _tensors(args)}
-        if dtype == torch.float32 and ROUNDED[name].fp32_precision == "tf32":
+        if dtype == torch.float32 and TF32_FLAGS[name].fp32_precision == "tf32":
             self.in_tf32.add(name)
         if dtype.itemsize > 2:
             return function(*args, **kwargs)
@@ -107,7 +107,7 @@ class FakeGpu(TorchFunctionMode):
             copy=copy or to_gpu != on_gpu(tensor),
             memory_format=layout or torch.preserve_format,
         )
-        return _marked(moved) if to_gpu else moved
+        return _mark_on_gpu(moved) if to_gpu else moved
 
 
 @contextmanager
