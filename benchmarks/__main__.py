@@ -14,6 +14,7 @@ parser.add_argument("--device", default="auto")
 parser.add_argument("--precisions", nargs="+", default=["auto", "float32", "int8"])
 parser.add_argument("--repeats", type=int, default=1, help="for `extraction`: take our median")
 parser.add_argument("--workspace", type=Path, help="for `commands`: a new one, in place of FOLDER")
+parser.add_argument("--clips", type=int, help="for `feeding`: how many clips to generate")
 parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000], help="for `scale`")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):

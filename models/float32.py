@@ -1,6 +1,6 @@
-"""A context in which float32 operations use full precision.
+"""A context in which float32 operations use full precision, and cuDNN is deterministic.
 
-By default cuDNN rounds their operands to TF32, which has a 10-bit mantissa. A program that imports
+By default cuDNN rounds operands to TF32, which has a 10-bit mantissa. A program that imports
 clipmill may also have allowed TF32 for matrix multiplication, or bfloat16 on a CPU.
 """
 
@@ -21,6 +21,8 @@ def full_float32() -> Iterator[None]:
     with _lock:
         if not _holders:
             _switch_off_rounding(_restoring)
+            _restoring.callback(setattr, cudnn, "deterministic", cudnn.deterministic)
+            cudnn.deterministic = True
         _holders.append(None)
     try:
         yield

@@ -114,9 +114,14 @@ class Captioner(Network):
         words = torch.full_like(clips, START)
         hidden, expected = [], []
         for position, rows in enumerate(filter(None, active)):
-            context = encoded.context[position].index_select(0, clips[:rows])
+            context = _select_rows(encoded.context[position], clips[:rows])
             output, state = self.step(context, words[:rows], tuple(part[:rows] for part in state))
             words = targets[:rows, position]
             hidden.append(output)
             expected.append(words)
         return self.dropout(torch.cat(hidden)), torch.cat(expected)
+
+
+def _select_rows(values: Tensor, rows: Tensor) -> Tensor:
+    """On a GPU, the gradient of `index_select` is summed in a different order on every run."""
+    return values[rows] if values.is_cuda else values.index_select(0, rows)

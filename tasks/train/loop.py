@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from clipmill.engine import progress
 from clipmill.models.ensemble import Ensemble
+from clipmill.models.float32 import full_float32
 from clipmill.models.hardware import fast_dtype
 from clipmill.models.layers import SummedCrossEntropy
 from clipmill.models.network import Captioner, Classifier, Network
@@ -80,6 +81,7 @@ class Trainer:
         self._best: dict[str, Tensor] = {}
         self._earliest = 1  # The first epoch that can be the best one.
 
+    @full_float32()
     def fit(self, title: str, training: Batches, validation: Batches) -> list[tuple[float, float]]:
         if self._resume_file.exists():
             self._restore()

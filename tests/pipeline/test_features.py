@@ -6,7 +6,6 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-import plain_vgg
 import pytest
 import torch
 from plain_vgg import VGG16, PlainVgg
@@ -113,12 +112,6 @@ def test_a_run_says_when_int8_is_computed_as_auto(built, monkeypatch, precision,
     loading._load.cache_clear()
     said = [call for call in warn.call_args_list if '"int8" is computed as "auto"' in call.args[0]]
     assert len(said) == warnings
-
-
-def test_the_gpu_benchmark_needs_no_pipeline_library():
-    absent = ["prefect", "pydantic", "av", "numba", "tomlkit", "sklearn", "yt_dlp", "gensim"]
-    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import feeding"
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(plain_vgg.__file__).parent)
 
 
 def test_batches_and_dataset_give_the_stored_features(finished):

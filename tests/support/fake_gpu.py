@@ -5,7 +5,7 @@ branches that it takes on a GPU. It raises where a GPU would, and records uses o
 """
 
 from collections import Counter
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from unittest import mock
 
 import torch
@@ -58,6 +58,8 @@ class FakeGpu(TorchFunctionMode):
             return self._move(name, *args, **kwargs)
         if name == "_parse_to":
             return function(*args, **kwargs)
+        if name == "cudnn_convolution_relu":
+            return _mark_on_gpu(self.__torch_function__(torch.conv2d, types, args).relu())
         kwargs.pop("pin_memory", None)
         if (device := kwargs.get("device")) is not None:
             if torch.device(device).type != "cuda":
@@ -120,9 +122,8 @@ def fake_gpu():
         device_count=lambda: 1,
         get_arch_list=lambda: ["sm_90"],
         get_device_capability=lambda _=None: (9, 0),
-        Stream=mock.Mock(),
+        Event=mock.Mock(),
         current_stream=mock.Mock(),
-        stream=nullcontext,
     )
     no_cudnn = mock.patch.object(torch.backends.cudnn.m, "is_acceptable", lambda _: False)
     no_graphs = mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None)
