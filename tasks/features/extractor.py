@@ -12,8 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clipmill.engine import progress
 from clipmill.engine.errors import InputError
+from clipmill.engine.stopping import check_stop
 from clipmill.models.backbones.base import Backbone
 from clipmill.models.backbones.cores import on_each_core
 from clipmill.models.float32 import full_float32
@@ -94,7 +94,7 @@ class Extractor:
         }
 
     def _trunk(self, pixels: Tensor) -> Tensor:
-        progress.check_stop()  # A cancelled run must not wait for the whole batch.
+        check_stop()  # A cancelled run must not wait for the whole batch.
         return self._network.trunk(pixels)
 
 

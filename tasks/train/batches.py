@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clipmill.engine import progress
+from clipmill.engine.stopping import check_stop
 from clipmill.models.words import MAX_LENGTH, PAD, Words
 from clipmill.tasks.train.agreement import agreement
 from clipmill.tasks.train.examples import Examples
@@ -30,7 +30,7 @@ def spool(arrays: Iterable[NDArray[Any]], path: Path) -> NDArray[Any]:
     """Decode arrays once into a plain file, which the system pages in as memory allows."""
     with path.open("wb") as file:
         for array in arrays:
-            progress.check_stop()
+            check_stop()
             file.write(array.data)
     return np.memmap(path, array.dtype, "r").reshape(-1, *array.shape)
 
@@ -46,7 +46,7 @@ class Batches:
         recipe: Recipe,
         device: torch.device,
     ) -> None:
-        clips, lessons = examples.clips, examples.lessons()
+        clips, learned = examples.clips, examples.learned_captions()
         self._inputs, self._size, self.device = inputs, recipe.batch_size, device
         self._classes = clips["class_id"].to_numpy().clip(min=0)
         self._weights = clips["weight"].to_numpy(np.float32)
@@ -56,14 +56,14 @@ class Batches:
             self._order = self._order.repeat(copies)
         else:  # resampling is for the classes, so it must not repeat or drop captions
             self._weights = self._weights * copies.astype(np.float32)
-        targets = [words.encode(text) for text in lessons["text"]]
+        targets = [words.encode(text) for text in learned["text"]]
         self._targets = np.array(targets, np.int64).reshape(-1, MAX_LENGTH)
-        of_clip, none = lessons.groupby("clip_id").indices, np.empty(0, np.intp)
+        of_clip, none = learned.groupby("clip_id").indices, np.empty(0, np.intp)
         self._captions = [of_clip.get(clip_id, none) for clip_id in clips["clip_id"]]
         self._drawn = recipe.captions_per_clip
-        self._odds = np.ones(len(lessons))
+        self._odds = np.ones(len(learned))
         if max(map(len, self._captions), default=0) > self._drawn:
-            self._odds = agreement(lessons) ** SHARPNESS + 1e-6
+            self._odds = agreement(learned) ** SHARPNESS + 1e-6
 
     def __len__(self) -> int:
         return -(-len(self._order) // self._size)
@@ -84,7 +84,7 @@ class Batches:
         # The first few to finish a race at these speeds are a weighted draw without replacement.
         finish = torch.empty(len(self._odds)).exponential_(generator=chance).numpy() / self._odds
         for clips in np.array_split(order, len(self)):
-            progress.check_stop()
+            check_stop()
             captions = [self._captions[clip] for clip in clips]
             captions = [own[finish[own].argsort()[: self._drawn]] for own in captions]
             owners = np.arange(len(clips)).repeat([len(own) for own in captions])
