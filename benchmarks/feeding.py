@@ -20,9 +20,10 @@ from clipmill.models.backbones.base import Backbone, Options
 from clipmill.models.backbones.vgg import Vgg16
 from clipmill.storage.shards import Entry, Row, Shards
 from clipmill.storage.store import Store
-from clipmill.tasks.arrays import feature_row, frame_columns, read_frames
+from clipmill.tasks.features.arrays import feature_row
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.features.extractor import Extractor, feeders
+from clipmill.tasks.frames.arrays import frame_columns, read_frames
 
 FRAMES, BATCH_SIZE, TASK_CLIPS, BASELINE_CLIPS, REPEATS = 15, 128, 64, 200, 3
 
@@ -74,7 +75,7 @@ def extract(network: Backbone, rows: list[Row], store: Store, device: torch.devi
     extractor = Extractor(network, device, BATCH_SIZE)
 
     def task(batch) -> None:
-        results = (feature_row([layers]) for layers in extractor.extract(read_frames(batch)))
+        results = map(feature_row, extractor.extract(read_frames(batch)))
         write(Shards(store, "features"), [row.entry.name for row in batch], results)
 
     in_threads(task, rows, device)

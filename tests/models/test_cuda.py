@@ -173,7 +173,7 @@ def prepared(name):
     sizes = CLASSES * spec.classifies, len(WORDS) * spec.captions, 50
     parts = [Part(frame_shape[-1], sparse=True)]
     shape = Shape(FRAMES, frame_shape, recipe.width, recipe.dropout, *sizes, parts, CLIPS)
-    model = Ensemble(name, shape).to(GPU)
+    model = Ensemble(spec, shape).to(GPU)
     for network in model:
         network.calibrate(batch.frames for batch in batches)
         if spec.classifies:

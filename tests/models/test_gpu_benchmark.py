@@ -3,9 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from clipmill.storage.shards import Shards
+from clipmill.storage.shards import Shards, read_rows
 from clipmill.storage.store import Store
-from clipmill.tasks.arrays import read_layers
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 ABSENT = ["prefect", "pydantic", "av", "numba", "tomlkit", "sklearn", "yt_dlp", "gensim"]
@@ -23,6 +22,7 @@ def test_the_gpu_benchmark_needs_no_pipeline_library(tmp_path):
     assert re.search(r"clipmill: [\d,]+ frames/s", printed)
     rows = [row for shard in Shards(Store(tmp_path), "features").all() for row in shard.rows()]
     assert {row.entry.name for row in rows} == set(map(str, range(10)))
-    for layers in read_layers(rows, ["pool5", "fc7"]):
-        assert (layers["pool5"].shape, layers["fc7"].shape) == ((15, 7, 7, 512), (15, 4096))
-        assert 0.8 < (layers["pool5"] == 0).mean() < 0.9  # VGG16's is 84% zeros.
+    for table in read_rows(rows):
+        pool5, fc7 = (table[layer][0].values.to_numpy() for layer in ("pool5", "fc7"))
+        assert (pool5.size, fc7.size) == (15 * 7 * 7 * 512, 15 * 4096)
+        assert 0.8 < (pool5 == 0).mean() < 0.9  # VGG16's is 84% zeros.

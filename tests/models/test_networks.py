@@ -1,5 +1,3 @@
-from pkgutil import resolve_name
-
 import numpy as np
 import pytest
 import torch
@@ -23,7 +21,7 @@ FRAMES = 6
 def build(name, frame_shape=(10,), words=8):
     torch.manual_seed(0)
     parts = [Part(frame_shape[-1], sparse=True)]
-    return resolve_name(MODELS[name].network)(Shape(FRAMES, frame_shape, 16, 0, 2, words, 6, parts))
+    return MODELS[name].network_class()(Shape(FRAMES, frame_shape, 16, 0, 2, words, 6, parts))
 
 
 @pytest.mark.parametrize("name", CAPTIONERS)
@@ -122,7 +120,7 @@ def test_vote_takes_the_majority_and_not_the_loudest_frame():
 
 
 def test_temporal_pooling_keeps_the_last_short_window():
-    network = resolve_name(MODELS["tfp"].network)(Shape(10, (7, 7, 512), 4, 0, 2))
+    network = MODELS["tfp"].network_class()(Shape(10, (7, 7, 512), 4, 0, 2))
     assert network.dense.in_features == 4 * 3 * 3 * 512
 
 
@@ -181,7 +179,7 @@ def test_samples_follow_the_models_probabilities():
 def test_a_clip_gets_the_same_caption_in_any_batch(name):
     torch.manual_seed(0)
     shape = Shape(FRAMES, (10,), 16, 0, 0, 50, 6, [Part(10, sparse=True)], members=2)
-    ensemble, frames = Ensemble(name, shape).eval(), torch.rand(3, FRAMES, 10)
+    ensemble, frames = Ensemble(MODELS[name], shape).eval(), torch.rand(3, FRAMES, 10)
     for member in ensemble:
         member.output.weight *= 10
         member.output.bias[UNKNOWN] = 50
