@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clipmill.models.catalogue import ModelSpec
-from clipmill.models.consensus import Consensus, sample
 from clipmill.models.decoding import decode
-from clipmill.models.hints import Hints
+from clipmill.models.logit_bias import ClipLogitBias
+from clipmill.models.mbr import MbrSelector, sample
 from clipmill.models.network import Captioner, Classifier, Network, Shape
 from clipmill.models.words import MAX_LENGTH
 
@@ -23,8 +23,9 @@ class Ensemble(nn.Module):
     def __init__(self, spec: ModelSpec, shape: Shape) -> None:
         super().__init__()
         self.members = nn.ModuleList(spec.network_class()(shape) for _ in range(shape.members))
-        self.consensus = Consensus() if spec.captions else None
-        self.hints = Hints(shape) if shape.hints else None
+        # Saved weights use these two names.
+        self.consensus = MbrSelector() if spec.captions else None
+        self.hints = ClipLogitBias(shape) if shape.hints else None
 
     def __iter__(self) -> Iterator[Network]:
         return (member for member in self.members if isinstance(member, Network))
@@ -41,9 +42,11 @@ class Ensemble(nn.Module):
         self, frames: Tensor, beam: int, samples: int, hinted: bool = True
     ) -> list[list[int]]:
         """Return each clip's word numbers. Every member draws `samples` for the consensus."""
-        hints = self.hints(frames) if self.hints and hinted else None
+        bias = self.hints(frames) if self.hints and hinted else None
         read = [
-            (m, m.encode(frames)._replace(hints=hints)) for m in self if isinstance(m, Captioner)
+            (m, m.encode(frames)._replace(logit_bias=bias))
+            for m in self
+            if isinstance(m, Captioner)
         ]
         likeliest = decode(*read[0], beam)
         if not (samples and self.consensus):

@@ -13,7 +13,7 @@ def fast_dtype(device: torch.device, on_gpu: torch.dtype) -> torch.dtype:
     return torch.bfloat16 if _processor_has("bf16", "avx512_bf16", "amx_bf16") else torch.float32
 
 
-def has_fast_bytes() -> bool:
+def has_vnni() -> bool:
     """Return whether the CPU has VNNI. Without it, oneDNN's int8 sums overflow."""
     return _processor_has("vnni", "avx512_vnni", "avx_vnni")
 

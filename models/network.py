@@ -35,7 +35,7 @@ class Encoded(NamedTuple):
     steps: Tensor  # [clips, steps, width]
     state: State = ()  # The decoder's initial state.
     context: Sequence[Tensor] = ()  # The decoder's input from each clip, for each word position.
-    hints: Tensor | None = None  # [clips, vocabulary], added to the logits when decoding
+    logit_bias: Tensor | None = None  # [clips, vocabulary], added to the logits when decoding
 
 
 class Network(nn.Module, ABC):
@@ -98,7 +98,9 @@ class Captioner(Network):
         """Take a step while decoding, and return [rows, vocabulary] of logits."""
         hidden, state = self.step(encoded.context[position][clips], words, state)
         logits = self.output(hidden)
-        return logits if encoded.hints is None else logits.add_(encoded.hints[clips]), state
+        if encoded.logit_bias is not None:
+            logits.add_(encoded.logit_bias[clips])
+        return logits, state
 
     def word_states(
         self, encoded: Encoded, clips: Tensor, targets: Tensor

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clipmill.models.backbones.base import Backbone, Normalise, Options, WeightsError
-from clipmill.models.hardware import fast_dtype, has_fast_bytes, prefers_int16
+from clipmill.models.hardware import fast_dtype, has_vnni, prefers_int16
 from clipmill.models.packed import packed_convolution, packed_linear
 
 SIZE = 224
@@ -48,7 +48,7 @@ class Vgg16(Backbone):
         if self._on_cpu:
             from clipmill.models.backbones.winograd import Winograd
 
-            int8_layers = INT8_LAYERS if options.precision == "int8" and has_fast_bytes() else 0
+            int8_layers = INT8_LAYERS if options.precision == "int8" and has_vnni() else 0
             other_dtype = torch.int16 if not exact and prefers_int16() else dtype
             self.stem = packed_convolution(stem.weight, stem.bias, SIZE)
             self.dense = [packed_linear(layer.weight, layer.bias) for layer in dense]

@@ -14,7 +14,7 @@ from clipmill.engine.progress import log
 from clipmill.models.backbones.base import Options, WeightsError
 from clipmill.models.backbones.catalogue import BackboneSpec
 from clipmill.models.float32 import full_float32
-from clipmill.models.hardware import has_fast_bytes
+from clipmill.models.hardware import has_vnni
 from clipmill.storage.fingerprints import signature
 from clipmill.tasks.features import loaded
 from clipmill.tasks.features.device import choose_device
@@ -40,7 +40,7 @@ def load_extractor(source: Source, spec: BackboneSpec, device: str, batch_size: 
 def _load(
     source: Source, spec: BackboneSpec, path: Path, device: torch.device, batch_size: int
 ) -> Extractor:
-    if source.precision == "int8" and not (device.type == "cpu" and has_fast_bytes()):
+    if source.precision == "int8" and not (device.type == "cpu" and has_vnni()):
         log.warning('features.precision "int8" is computed as "auto": it needs a CPU with VNNI.')
     try:
         options = Options(source.name, read_weights(path), source.precision, source.size, device)

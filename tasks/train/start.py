@@ -8,7 +8,7 @@ from torch import Tensor
 
 from clipmill.models.catalogue import PIXELS
 from clipmill.models.float32 import full_float32
-from clipmill.models.hints import has_text_encoder, word_directions
+from clipmill.models.logit_bias import has_text_encoder, word_directions
 from clipmill.models.network import Captioner, Classifier, Shape
 from clipmill.models.words import PAD, SPECIAL
 from clipmill.tasks.features.loading import read_weights

@@ -5,10 +5,10 @@ from torch.nn import functional
 
 from clipmill.models.catalogue import MODELS, PIXELS
 from clipmill.models.classifiers import Convolution
-from clipmill.models.consensus import TEMPERATURE, Consensus, sample
 from clipmill.models.decoding import decode
 from clipmill.models.ensemble import Ensemble
 from clipmill.models.layers import Cell, Dropout, Part, SummedCrossEntropy
+from clipmill.models.mbr import TEMPERATURE, MbrSelector, sample
 from clipmill.models.modern import Kernel
 from clipmill.models.network import Shape
 from clipmill.models.words import END, MAX_LENGTH, PAD, START, UNKNOWN, Words
@@ -188,7 +188,7 @@ def test_a_clip_gets_the_same_caption_in_any_batch(name):
     assert all(UNKNOWN not in caption for caption in together)
 
 
-def test_consensus_chooses_the_best_cider_against_the_other_samples():
+def test_mbr_chooses_the_best_cider_against_the_other_samples():
     chance, words = np.random.default_rng(0), Words(list("abcdefghijkl"))
 
     def drawn(count):
@@ -197,8 +197,8 @@ def test_consensus_chooses_the_best_cider_against_the_other_samples():
     def numbers(texts):
         return np.array([words.encode(text) for text in texts])
 
-    training, consensus = drawn(300), Consensus()
-    consensus.fit(numbers(training), np.arange(300) // 3)
+    training, selector = drawn(300), MbrSelector()
+    selector.fit(numbers(training), np.arange(300) // 3)
     scorer = CaptionScorer([training[i : i + 3] for i in range(0, 300, 3)])
     for _ in range(5):
         samples, scores = drawn(12), []
@@ -207,16 +207,16 @@ def test_consensus_chooses_the_best_cider_against_the_other_samples():
             scorer._references[0] = others
             scorer._norms[0] = [scorer._tf_idf_norms(other) for other in others]
             scores.append(scorer._overlap(caption.split(), 0)[1])
-        chosen = words.decode(consensus.choose(numbers(["a"])[0], numbers(samples)))
+        chosen = words.decode(selector.choose(numbers(["a"])[0], numbers(samples)))
         assert scores[samples.index(chosen)] >= 0.98 * max(scores)
 
 
-def test_consensus_never_stops_in_mid_sentence():
+def test_mbr_never_stops_in_mid_sentence():
     endings = [f"thing{number}" for number in range(30)]
     words = Words(["a", "man", "sits", "in", *endings])
     texts = ["a man sits in a", *(f"a man sits in a {ending}" for ending in endings)]
     samples = np.array([words.encode(text) for text in texts])
-    assert words.decode(Consensus().choose(samples[0], samples)) in texts[1:]
+    assert words.decode(MbrSelector().choose(samples[0], samples)) in texts[1:]
 
 
 def test_kernel_learns_classes_that_no_line_separates():

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from clipmill.models import gemm, packed
 from clipmill.models.backbones.winograd import Winograd
-from clipmill.models.hardware import fast_dtype, has_fast_bytes
+from clipmill.models.hardware import fast_dtype, has_vnni
 
 OPERATORS = [
     ("mkldnn", "_reorder_linear_weight"),
@@ -61,7 +61,7 @@ def test_this_torch_has_the_private_operators():
     for dtype in torch.float32, fast_dtype(torch.device("cpu"), torch.float16):
         assert packed._private_operators_work(packed._linear_example, dtype)
         assert packed._private_operators_work(packed._convolution_example, dtype)
-        assert packed._private_operators_work(packed._int8_example, dtype) or not has_fast_bytes()
+        assert packed._private_operators_work(packed._int8_example, dtype) or not has_vnni()
     assert torch.equal(torch.get_rng_state(), state)
 
 

@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from clipmill.models.backbones.winograd import Winograd
 from clipmill.models.gemm import INT16_LIMIT, int16_matmul
-from clipmill.models.hardware import fast_dtype, has_fast_bytes
+from clipmill.models.hardware import fast_dtype, has_vnni
 
 FAST = fast_dtype(torch.device("cpu"), torch.float16)
 
@@ -17,7 +17,7 @@ FAST = fast_dtype(torch.device("cpu"), torch.float16)
         (torch.float32, torch.float32, 1e-5),
         (torch.float32, torch.int16, 0.002),
         (FAST, FAST, 0.02),
-        (FAST, torch.uint8 if has_fast_bytes() else FAST, 0.06),
+        (FAST, torch.uint8 if has_vnni() else FAST, 0.06),
     ],
 )
 @torch.no_grad()

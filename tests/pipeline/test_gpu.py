@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 from clipmill import load_model
 from clipmill.models.backbones.catalogue import BACKBONES
 from clipmill.models.catalogue import MODELS
-from clipmill.models.hints import Hints
 from clipmill.models.layers import Part
+from clipmill.models.logit_bias import ClipLogitBias
 from clipmill.models.network import Shape
 from clipmill.tasks.features import loaded, loading
 from clipmill.tasks.features.sources import Source
@@ -115,7 +115,7 @@ def test_hints_are_those_of_a_cpu(gpu):
     directions, frames, counts = torch.randn(5, 8), torch.randn(6, 2, 8), torch.arange(9) ** 4
 
     def hints(device):
-        fitted = Hints(shape).to(device)
+        fitted = ClipLogitBias(shape).to(device)
         fitted.fit(directions, [frames.to(device)], counts)
         return fitted(frames.to(device))
 

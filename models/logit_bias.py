@@ -55,7 +55,7 @@ def word_directions(weights: Mapping[str, Tensor], name: str, words: Sequence[st
     return texts @ weights["visual.proj"].float().T
 
 
-class Hints(nn.Module):
+class ClipLogitBias(nn.Module):
     directions: Tensor
     strengths: Tensor
 

@@ -34,7 +34,7 @@ def _ngrams(captions: Tokens) -> Iterator[tuple[NDArray[np.intp], Tokens]]:
         yield valid.nonzero()[0], hashes[valid]
 
 
-class Consensus(nn.Module):
+class MbrSelector(nn.Module):
     rarity: Tensor  # Each n-gram's inverse document frequency (IDF), by its hash.
 
     def __init__(self) -> None:
