@@ -4,6 +4,7 @@ Its tensors are computed on the CPU, but tell Python that they are on cuda:0, so
 branches that it takes on a GPU. It raises where a GPU would, and records uses of TF32.
 """
 
+import threading
 from collections import Counter
 from contextlib import contextmanager
 from unittest import mock
@@ -114,7 +115,14 @@ class FakeGpu(TorchFunctionMode):
 
 @contextmanager
 def fake_gpu():
-    """Give this thread a GPU, which `device = "auto"` finds."""
+    """Give this thread, and those that start meanwhile, a GPU that `device = "auto"` finds."""
+    gpu, run = FakeGpu(), threading.Thread.run
+
+    def run_with_gpu(thread):
+        with gpu:  # A torch function mode applies only to the thread that enters it.
+            run(thread)
+
+    threads = mock.patch.object(threading.Thread, "run", run_with_gpu)
     cuda = mock.patch.multiple(
         torch.cuda,
         is_available=lambda: True,
@@ -127,5 +135,5 @@ def fake_gpu():
     )
     no_cudnn = mock.patch.object(torch.backends.cudnn.m, "is_acceptable", lambda _: False)
     no_graphs = mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None)
-    with cuda, no_cudnn, no_graphs, FakeGpu() as gpu:
+    with cuda, no_cudnn, no_graphs, threads, gpu:
         yield gpu
