@@ -1,4 +1,4 @@
-"""What Prefect gets to see of a run: its log, and its parameters without secrets."""
+"""Sending a run's log to Prefect, and its parameters with the secrets masked."""
 
 import logging
 import threading
@@ -13,39 +13,39 @@ from clipmill.engine.progress import log
 from clipmill.engine.settings import SECRETS
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """A worker's engine follows a Failed state's message with the same error's traceback."""
+def _without_explained_tracebacks(record: logging.LogRecord) -> bool:
+    """Drop the traceback that a deployed run logs for an error whose message says it all."""
     return not (record.exc_info and isinstance(record.exc_info[1], EXPLAINED))
 
 
-logging.getLogger("prefect.flow_runs").addFilter(_is_news)
+logging.getLogger("prefect.flow_runs").addFilter(_without_explained_tracebacks)
 
 
 @contextmanager
 def logging_to_prefect(*, all_threads: bool) -> Iterator[None]:
-    """Copy our log into that of the current flow run or task run."""
+    """Copy clipmill's log lines into the log of the current flow run or task run."""
     run_logger, thread = get_run_logger(), threading.get_ident()
 
-    class Forward(logging.Handler):
+    class ForwardingHandler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if all_threads or record.thread == thread:
                 run_logger.log(record.levelno, record.getMessage())
 
-    log.addHandler(handler := Forward())
+    log.addHandler(handler := ForwardingHandler())
     try:
         yield
     finally:
         log.removeHandler(handler)
 
 
-class DiscreetFlow(Flow[..., State[Any]]):
-    """A flow that is called with its `overrides` whole, and stored with their secrets masked."""
+class SecretMaskingFlow(Flow[..., State[Any]]):
+    """A flow that runs with its real `overrides`, while Prefect stores them with secrets masked."""
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        overrides = [_masked(item) for item in parameters.get("overrides") or ()]
+        overrides = [_mask_secret(item) for item in parameters.get("overrides") or ()]
         return super().serialize_parameters(parameters | {"overrides": overrides})
 
 
-def _masked(override: str) -> str:
+def _mask_secret(override: str) -> str:
     key = override.partition("=")[0]
     return f"{key}=********" if key.strip().lower() in SECRETS else override

@@ -13,10 +13,10 @@ def password_file() -> Path:
     return get_current_settings().home / "clipmill-password"
 
 
-def chosen_password() -> str | None:
-    """Return the one that the user has given Prefect's server, if any."""
-    chosen = get_current_settings().server.api.auth_string
-    return chosen.get_secret_value() if chosen else None
+def configured_password() -> str | None:
+    """Return the server password from the user's Prefect settings, if there is one."""
+    secret = get_current_settings().server.api.auth_string
+    return secret.get_secret_value() if secret else None
 
 
 def stored_password() -> str:
@@ -30,8 +30,8 @@ def stored_password() -> str:
     return file.read_text().strip()
 
 
-def file_in_use() -> Path | None:
-    """Return the password's file if that is where the present one comes from."""
+def password_file_in_use() -> Path | None:
+    """Return the password file if the API client is using the password in it."""
     in_use, file = get_current_settings().api.auth_string, password_file()
-    is_ours = in_use and file.exists() and file.read_text().strip() == in_use.get_secret_value()
-    return file if is_ours else None
+    matches = in_use and file.exists() and file.read_text().strip() == in_use.get_secret_value()
+    return file if matches else None

@@ -1,5 +1,6 @@
-"""Reaching Prefect's API: the user's server, or one of our own on loopback."""
+"""Connecting to Prefect's API: the user's server, or one that clipmill starts on loopback."""
 
+import os
 import socket
 import threading
 import time
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from http import HTTPStatus
+from urllib.request import getproxies, proxy_bypass
 
 from filelock import FileLock
 from prefect import get_client
@@ -16,6 +18,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
     PREFECT_API_URL,
+    PREFECT_CLIENT_MAX_RETRIES,
     PREFECT_SERVER_API_AUTH_STRING,
     PREFECT_SERVER_CORS_ALLOWED_ORIGINS,
     get_current_settings,
@@ -23,59 +26,72 @@ from prefect.settings import (
 )
 
 from clipmill.engine.errors import InputError, RunError
-from clipmill.flows.password import chosen_password, password_file, stored_password
+from clipmill.engine.progress import log
+from clipmill.flows.outages import explaining_outage, is_unavailable
+from clipmill.flows.password import configured_password, password_file, stored_password
 
 HOST = "127.0.0.1"
 
 
 @contextmanager
-def api(port: int | None = None) -> Iterator[str]:
-    """Yield the address of the configured server, or else start one.
+def prefect_api(port: int | None = None) -> Iterator[str]:
+    """Yield the API's address, after starting a server unless PREFECT_API_URL names one.
 
-    On a given port it has the scheduler and the web pages. Without one it only records runs.
+    With a port, that server has the scheduler and the web pages. Without one it only records runs.
     """
     if url := get_current_settings().api.url:
-        if _answers(url):
-            yield url
-            return
-        if url != _address(port):
+        with explaining_outage():
+            if _is_running(url):
+                yield url
+                return
+        if url != _api_url(port):
             raise InputError(
                 f"No Prefect server answers at {url}. Start it, or unset PREFECT_API_URL "
                 "(`prefect config unset PREFECT_API_URL`) to run without one."
             )
-    with _closed(), _own_server(port) as url, temporary_settings({PREFECT_API_URL: url}):
+    with (
+        _password_protection(),
+        _server_thread(port) as url,
+        temporary_settings({PREFECT_API_URL: url}),
+        explaining_outage(),
+    ):
         try:
             yield url
-        finally:  # send the last logs and task states while the server is still there
+        finally:  # Send the last logs and task states before the server stops.
             APILogWorker.drain_all()
             EventsWorker.drain_all()
 
 
-def _answers(url: str) -> bool:
+def _is_running(url: str) -> bool:
     with get_client(sync_client=True) as client:
-        if client.api_healthcheck():
+        with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+            if is_unavailable(client.api_healthcheck()):  # Prefect's retries are silent.
+                log.warning("Prefect's API at %s is unavailable. Waiting for it.", url)
+        if failure := client.api_healthcheck():
+            if is_unavailable(failure):
+                raise failure
             return False
         try:
-            client.hello()  # unlike the health check, this needs the password
+            client.hello()  # Unlike the health check, this needs the password.
         except PrefectHTTPStatusError as error:
             if error.response.status_code == HTTPStatus.UNAUTHORIZED:
                 raise InputError(
                     f"The Prefect server at {url} wants its password in PREFECT_API_AUTH_STRING. "
-                    f"That of `clipmill serve` is in {password_file()}."
+                    f"The password of `clipmill serve` is in {password_file()}."
                 ) from None
     return True
 
 
 @contextmanager
-def _closed() -> Iterator[None]:
-    """Give our own server a password, and let no other site's page call it.
+def _password_protection() -> Iterator[None]:
+    """Give our own server a password, and refuse calls from other sites' pages.
 
     Loopback is open to every user of the machine and to every page in their browsers, and whoever
     can reach the API can have a worker run any command. A server that only records one run needs
     this too, since it shares its database with `clipmill serve`.
     """
     get_current_settings().home.mkdir(parents=True, exist_ok=True)
-    password = chosen_password() or stored_password()
+    password = configured_password() or stored_password()
     with temporary_settings(
         {PREFECT_SERVER_API_AUTH_STRING: password, PREFECT_API_AUTH_STRING: password},
         set_defaults={PREFECT_SERVER_CORS_ALLOWED_ORIGINS: ""},
@@ -83,13 +99,19 @@ def _closed() -> Iterator[None]:
         yield
 
 
-def _address(port: int | None) -> str:
+def _api_url(port: int | None) -> str:
     return f"http://{HOST}:{port}/api"
 
 
+def _bypass_proxy(port: int) -> None:
+    """A proxy named in HTTP_PROXY cannot reach our loopback port, and would answer 503 for it."""
+    if not proxy_bypass(address := f"{HOST}:{port}"):
+        os.environ["no_proxy"] = f"{address},{getproxies().get('no', '')}".rstrip(",")
+
+
 @contextmanager
-def _own_server(port: int | None) -> Iterator[str]:
-    """Serve Prefect's API from a thread.
+def _server_thread(port: int | None) -> Iterator[str]:
+    """Serve Prefect's API from a thread, and yield its address.
 
     Prefect's own temporary server is a second process, which imports everything again and
     outlives a run that is killed.
@@ -98,9 +120,9 @@ def _own_server(port: int | None) -> Iterator[str]:
     from prefect.server.api.server import create_app
 
     home = get_current_settings().home
-    trouble = (
-        f"Prefect cannot write to its database in {home}. If the disk is full, free some space "
-        "and run again: finished work is kept."
+    database_error = RunError(
+        f"Prefect cannot write to its database in {home}. Another program may have locked it, or "
+        "the disk may be full. Fix that and run again: finished work is kept."
     )
     try:
         listener = socket.create_server((HOST, port or 0))
@@ -110,23 +132,25 @@ def _own_server(port: int | None) -> Iterator[str]:
             "to use the server that is there."
         ) from error
     with listener:
+        _bypass_proxy(bound_port := listener.getsockname()[1])
         app = create_app(ephemeral=port is None)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=2))
-        # Prefect's settings live in the context, where its websockets look for the password.
+        # The thread gets a copy of the context, which holds Prefect's settings and so the password.
         thread = threading.Thread(
             target=server.run, args=([listener],), daemon=True, context=copy_context()
         )
         try:
-            with FileLock(home / "clipmill.lock"):  # two first runs must not both make a database
+            # The lock keeps two first runs from both creating the database.
+            with FileLock(home / "clipmill.lock"):
                 thread.start()
                 while not server.started:
                     if not thread.is_alive():
-                        raise RunError(trouble)
+                        raise database_error
                     time.sleep(0.02)
-            yield _address(listener.getsockname()[1])
+            yield _api_url(bound_port)
         except PrefectHTTPStatusError as error:
-            if error.response.is_server_error:
-                raise RunError(trouble) from error
+            if error.response.status_code == HTTPStatus.INTERNAL_SERVER_ERROR:
+                raise database_error from error
             raise
         finally:
             server.should_exit = True

@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from prefect import State
-from prefect.artifacts import create_table_artifact
 from prefect.states import Completed, Failed
 
 from clipmill.engine.errors import EXPLAINED
 from clipmill.engine.pipeline import Summary
 from clipmill.engine.progress import log
 from clipmill.engine.settings_file import format_overrides, parse_overrides
-from clipmill.flows.logs import DiscreetFlow
+from clipmill.flows.logs import SecretMaskingFlow
+from clipmill.flows.outages import try_table_artifact
 from clipmill.flows.pipeline import pipeline
 from clipmill.flows.sweep_results import compare, requests_for
 from clipmill.tasks.evaluate.headline import headline
 
 
-@partial(DiscreetFlow, name="clipmill-sweep", persist_result=False)
+@partial(SecretMaskingFlow, name="clipmill-sweep", persist_result=False)
 def sweep(
     workspace: str, setting: str, values: list[Any], overrides: list[str] | None = None
 ) -> State[Any]:
@@ -39,5 +39,5 @@ def sweep(
         for value in requests
         for row in headline(table[table[setting] == value])
     ]
-    create_table_artifact(scores, "clipmill-sweep", f"Scores by {setting}")
+    try_table_artifact(scores, "clipmill-sweep", f"Scores by {setting}")
     return Completed(data=Summary(scores=scores, files=list(map(str, files))))

@@ -25,32 +25,33 @@ def serve(
     """Start a Prefect server and a worker, and register the deployments."""
     if (cron or timezone) and not workspace:
         raise InputError("A schedule needs a workspace. Name one with --workspace.")
-    # A shell starts a background job with SIGINT ignored, and SIGTERM is to work there too.
+    # SIGTERM acts as Ctrl-C. That needs SIGINT's handler, which a shell's background job lacks.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with suppress(KeyboardInterrupt):
         from clipmill.engine.request import Request
-        from clipmill.flows.deployments import PREFECT, Deployments
-        from clipmill.flows.password import file_in_use
-        from clipmill.flows.server import api
-        from clipmill.flows.worker import work
+        from clipmill.flows.deployments import PREFECT_COMMAND, Deployments
+        from clipmill.flows.password import password_file_in_use
+        from clipmill.flows.server import prefect_api
+        from clipmill.flows.worker import run_worker
 
         workspace = Request(workspace).store.workspace if workspace else None
         deployments = Deployments(workspace, cron, timezone)
-        with api(port) as url:
+        with prefect_api(port) as url:
             deployments.register()
             print(f"Prefect is at {url.removesuffix('/api')}")
-            if password := file_in_use():
+            if password := password_file_in_use():
                 print(f"Its password is in {password}")
             if workspace:
                 print(f"{workspace} is re-extracted at {deployments.schedule}.")
-            print(_examples(shlex.join(PREFECT), url, password, workspace), flush=True)
-            work(deployments.pool)
+            prefect = shlex.join(PREFECT_COMMAND)
+            print(_example_commands(prefect, url, password, workspace), flush=True)
+            run_worker(deployments.pool)
 
 
-def _examples(prefect: str, url: str, password: Path | None, workspace: Path | None) -> str:
+def _example_commands(prefect: str, url: str, password: Path | None, workspace: Path | None) -> str:
     where = shlex.quote(f"workspace={workspace or '/absolute/path/of/workspace'}")
-    # The shell reads the password, so that it stands in no log of this command.
+    # The line reads the password from its file, which keeps it out of this command's output.
     login = f' PREFECT_API_AUTH_STRING="$(cat {shlex.quote(str(password))})"' if password else ""
     return f"""
 To try the deployments, in another terminal:
