@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, create_model
 
+from clipmill.engine.devices import DEVICES
 from clipmill.engine.errors import InputError
 from clipmill.engine.registry import Registry
 from clipmill.engine.section import Name, Section, listed
@@ -17,7 +18,7 @@ class Settings(Section):
     """A named set of settings, under your own: "paper" (the 2017 study) or "best" (top scores)."""
     plugins: Plugins = []  # noqa: RUF012
     """Python files or modules that add stages, models and backbones."""
-    device: Name = Field("auto", pattern=r"(?i)^(auto|cpu|cuda(:\d+)?)$")
+    device: Name = Field("auto", pattern=DEVICES)
     """Where networks run: "auto", "cpu", "cuda" or "cuda:1"."""
     workers: PositiveInt | None = None
     """How many videos are decoded at once. Without it, one for each core."""

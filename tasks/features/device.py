@@ -4,13 +4,13 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
+from clipmill.engine.devices import DEVICES
 from clipmill.engine.errors import InputError
 from clipmill.engine.progress import log
 
 if TYPE_CHECKING:
     import torch
 
-DEVICES = r"(?i)^(auto|cpu|cuda(:\d+)?)$"
 _warn_once = cache(log.warning)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 from distributed import Client
@@ -9,6 +10,7 @@ from distributed import Client
 from clipmill.storage.store import Store
 from support.commands import clipmill
 from support.processes import free_port, started, until
+from support.project import example_plugins
 
 ENDLESS = {"train.epochs": 10**6, "train.patience": 10**6}
 
@@ -44,6 +46,7 @@ def busy(cluster):
 
 def test_tables_equal_a_local_run_though_a_worker_is_killed(cluster, served, unbuilt, finished):
     with running(unbuilt, cluster, served) as run:
+        run.wait_for("vocabulary: 1 computed")
         run.wait_for("balance: 1 computed")
         # Loading the network gives the features task seconds to be caught in.
         os.kill(until(lambda: busy(cluster))[0], signal.SIGKILL)
@@ -64,6 +67,16 @@ def test_models_train_side_by_side_and_stop_with_their_run(cluster, served, buil
         assert "Traceback" not in run.said
     until(lambda: not any(cluster.run(lambda dask_worker: dask_worker.active_keys).values()))
     assert next(Store(built.workspace).history())["state"] == "cancelled"
+
+
+def test_plugin_files_reach_the_workers(cluster, served, fresh):
+    fresh.configure(example_plugins(fresh.root / "plugins"))
+    with running(fresh, cluster, served, "evaluate", "brightness") as run:
+        assert run.finish() == 0
+    imported = cluster.run(lambda: [n for n in sys.modules if n.startswith("clipmill_plugin_")])
+    assert any(len(names) == 3 for names in imported.values())
+    assert len(fresh.open().table("brightness")) == 10
+    assert fresh.open().predict(fresh.video("c9"))[0]["label"] == "blue"
 
 
 def test_absent_scheduler_gets_one_line(served, fresh):
