@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from clipmill.engine.keys import SEPARATOR, merge
+from clipmill.engine.keys import SEPARATOR
 from clipmill.engine.stage import ClipStage, Context, Cost, Result, import_lock
 from clipmill.storage.shards import Row
 from clipmill.tasks.features import loaded
@@ -31,15 +31,22 @@ class Features(ClipStage[Row, Extraction]):
         if self.context.device.startswith("cuda"):
             choose_device(self.context.device)
         # Trying the weights takes seconds, which a workspace that has used them need not spend.
-        wanted = merge(map(self.hasher.describe, self.parts().values()))
-        if not wanted.items() <= self.published.get("inputs", {}).items():
-            for extraction in self.parts().values():
-                pin(extraction, self.context.store)
-            for extraction in self.parts().values():
-                _extract(extraction, [], self.context)
+        new = [name for name, each in self.parts().items() if not self._was_published(each)]
+        for name in new:
+            pin(self.parts()[name], self.context.store)
+        for name in new:
+            _extract(self.parts()[name], [], self.context)
+
+    def _was_published(self, extraction: Extraction) -> bool:
+        described = self.hasher.describe(extraction).items()
+        known = all(str(value) in self._published_values(name) for name, value in described)
+        return known and extraction.weights is not None
+
+    def _published_values(self, setting: str) -> list[str]:
+        return str(self.published.get("inputs", {}).get(setting)).split(SEPARATOR)
 
     def parts(self) -> dict[str, Extraction]:
-        used = self.published.get("inputs", {}).get("features.backbone", "").split(SEPARATOR)
+        used = self._published_values("features.backbone")
         for name in set(self.settings.backbone) - {*used, *self.settings.registered}:
             timm_config(name, self.settings.registered)  # so that `plan` refuses a wrong name too
         return extractions(self.settings, self.context.store)

@@ -12,7 +12,8 @@ from plain_vgg import VGG16, PlainVgg
 from torch.utils.data import DataLoader
 
 from clipmill.models.backbones.base import Backbone
-from clipmill.tasks.features import loading
+from clipmill.models.backbones.catalogue import BACKBONES
+from clipmill.tasks.features import loaded, loading
 from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.loading import load_extractor
 from clipmill.tasks.features.sources import Source
@@ -28,7 +29,11 @@ def worst_cosine(ours, theirs):
 
 
 def extract(*clips, precision="auto"):
-    return list(load_extractor(Source("vgg16", precision, None, VGG16), "cpu", 128).extract(clips))
+    return list(
+        load_extractor(
+            Source("vgg16", precision, None, VGG16), BACKBONES["vgg16"], "cpu", 128
+        ).extract(clips)
+    )
 
 
 @pytest.mark.parametrize(("layer", "shape"), [("fc7", (2, 4096)), ("pool5", (2, 7, 7, 512))])
@@ -106,10 +111,10 @@ def test_a_run_says_when_int8_is_computed_as_auto(built, monkeypatch, precision,
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
     built.write("clips", built.read("clips").head(1))
     built.configure({"features.precision": precision, "device": "cpu", "data.captions": None})
-    loading._load.cache_clear()
+    loaded.release()
     with mock.patch.object(loading.log, "warning") as warn:
         built.run("features")
-    loading._load.cache_clear()
+    loaded.release()
     said = [call for call in warn.call_args_list if '"int8" is computed as "auto"' in call.args[0]]
     assert len(said) == warnings
 
