@@ -53,15 +53,7 @@ def test_a_stage_starts_on_a_clip_while_the_stage_before_is_busy_with_another(tm
     assert (project.workspace / "total.txt").read_text() == "7"
 
 
-@pytest.fixture
-def terminal():
-    """A shell starts a background job with SIGINT ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def test_ctrl_c_waits_for_no_stage_and_keeps_finished_clips(tmp_path, hooks, terminal):
+def test_ctrl_c_waits_for_no_stage_and_keeps_finished_clips(tmp_path, hooks):
     stuck, over = threading.Barrier(2, timeout=SECONDS), threading.Event()
 
     def hang(_):
