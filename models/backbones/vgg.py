@@ -57,9 +57,9 @@ class Vgg16(Backbone):
                 for number, (layer, pool) in enumerate(zip(rest, pools, strict=True))
             ]
         else:
-            self.stem, self.dense = _GpuConvolution(stem, 1), list(dense)
+            self.stem, self.dense = nn.Sequential(stem, nn.ReLU(inplace=True)), list(dense)
             layers = [
-                _GpuConvolution(layer.to(dtype), pool)
+                nn.Sequential(layer.to(dtype), _pooling(pool), nn.ReLU(inplace=True))
                 for layer, pool in zip(rest, pools, strict=True)
             ]
         self.early, self.late = (
@@ -86,23 +86,8 @@ class Vgg16(Backbone):
         return {"pool5": trunk.permute(0, 2, 3, 1), "fc7": rows[: len(trunk)]}
 
 
-class _GpuConvolution(nn.Module):
-    """A convolution with its ReLU, and with `pool` = 2 its max-pooling."""
-
-    def __init__(self, layer: nn.Conv2d, pool: int) -> None:
-        super().__init__()
-        self.layer, self._pool = layer, pool
-
-    def forward(self, images: Tensor) -> Tensor:
-        if torch.version.hip:  # AMD's GPUs have no cuDNN.
-            images = self.layer(images).relu_()
-        else:
-            # As separate kernels, the bias and the ReLU take about as long as the convolution.
-            layer = self.layer
-            images = torch.cudnn_convolution_relu(
-                images, layer.weight, layer.bias, (1, 1), (1, 1), (1, 1), 1
-            )
-        return functional.max_pool2d(images, self._pool) if self._pool > 1 else images
+def _pooling(size: int) -> nn.Module:
+    return nn.MaxPool2d(size) if size > 1 else nn.Identity()
 
 
 def _load[Layer: nn.Module](layer: Layer, options: Options, *names: str) -> Layer:

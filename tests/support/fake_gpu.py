@@ -59,8 +59,6 @@ class FakeGpu(TorchFunctionMode):
             return self._move(name, *args, **kwargs)
         if name == "_parse_to":
             return function(*args, **kwargs)
-        if name == "cudnn_convolution_relu":
-            return _mark_on_gpu(self.__torch_function__(torch.conv2d, types, args).relu())
         kwargs.pop("pin_memory", None)
         if (device := kwargs.get("device")) is not None:
             if torch.device(device).type != "cuda":
