@@ -1,6 +1,7 @@
 import shutil
 import signal
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,21 +20,28 @@ def served(tmp_path_factory):
 
 @pytest.fixture
 def unbuilt(built):
-    """The very files of `finished`, before any run: x264 does not repeat itself exactly."""
+    """A copy of `finished` before any run. New videos would differ, as x264 is not repeatable."""
     shutil.rmtree(built.workspace)
     built.configure()
     return built
 
 
 @pytest.fixture
-def stalled(fresh):
-    """Make `fresh` download a first shard and then hang. The event is set once it hangs."""
+def hanging_host(fresh):
+    """Make `fresh` download a first shard and then hang until `release()` is called."""
     with serve(fresh.data / "videos") as first, serve(fresh.data / "videos") as second:
         # Links are fetched in sorted order.
-        good, bad = sorted([first, second], key=lambda site: site.url(""))
-        bad.faults = [Fault(hang=(hanging := threading.Event()))]
-        urls = [(good if n < REMOTE_BATCH else bad).url(f"c{n}.mp4") for n in range(10)]
+        quick, slow = sorted([first, second], key=lambda site: site.url(""))
+        slow.faults = [Fault(hang=(hanging := threading.Event()))]
+        urls = [(quick if n < REMOTE_BATCH else slow).url(f"c{n}.mp4") for n in range(10)]
         clips = fresh.read("clips").drop(columns="path")
         fresh.write("clips", clips.assign(url=urls))
         fresh.configure({"download.workers": 1, "download.timeout_seconds": 3600})
-        yield hanging
+        # Releasing drops the hanging connection, and the download's next attempt succeeds.
+        yield SimpleNamespace(hanging=hanging, release=slow.closed.set)
+
+
+@pytest.fixture
+def stalled(hanging_host):
+    """The event that is set once the download of `fresh` hangs."""
+    return hanging_host.hanging

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from clipmill.engine.registry import STAGES
+from clipmill.flows.parameters import builtin_stage_names
 from clipmill.storage.store import Store
 from support.processes import until
 from support.project import computed
@@ -26,7 +26,7 @@ def test_plain_route_needs_no_workspace_and_leaves_the_file_alone(served, tmp_pa
     deployment = served.deployment("re-extract")
     assert deployment["parameters"] == {"workspace": "", "stages": ["features"]}
     assert deployment["pull_steps"] == []
-    run = served.start("re-extract", "", "--tag", "auto-scheduled")
+    run = served.start("re-extract", "", tags=["auto-scheduled"])
     assert served.finish(run)["name"] == "Skipped"
 
 
@@ -34,15 +34,38 @@ def test_full_has_named_tasks_and_a_score_table(served, unbuilt, finished):
     run = served.start("full", unbuilt.workspace)
     assert served.finish(run)["name"] == "Completed"
     unbuilt.assert_same_tables(finished)
-    names = {*STAGES, "frames shard 1/1", "features shard 1/1", "train model vote"}
+    names = {*builtin_stage_names(), "frames shard 1/1", "features shard 1/1", "train model vote"}
     until(lambda: dict.fromkeys(names, "Completed").items() <= served.tasks(run).items())
     assert served.table(run, "clipmill-scores") == unbuilt.run().scores
 
 
 def test_rerun_stage_forces_only_the_named_stage(served, built):
-    run = served.start("rerun-stage", built.workspace, stages=["captions"], force=True)
+    run = served.start_from_shell("rerun-stage", built.workspace, stages=["captions"], force=True)
     assert served.finish(run)["name"] == "Completed"
     assert work_done(served, run) == {"captions": 1}
+    assert "No stage is named" not in served.log(run)
+
+
+def test_force_with_no_stage_says_that_it_recomputes_every_stage(served, built):
+    assert set(computed(built.plan(force=True))) == set(builtin_stage_names())
+    (built.data / "clips.csv").unlink()  # This ends the run at its first stage.
+    served.finish(run := served.start("rerun-stage", built.workspace, force=True))
+    until(lambda: "No stage is named, so force recomputes every stage" in served.log(run))
+
+
+def test_run_form_offers_the_stages_and_explains_every_field(served):
+    fields = served.deployment("full")["parameter_openapi_schema"]["properties"]
+    assert list(fields) == ["workspace", "stages", "force", "overrides", "retry_failed"]
+    assert all(field["description"].endswith(".") for field in fields.values())
+    # The form opens the first alternative that has the default's type.
+    assert fields["stages"]["default"] == []
+    assert fields["stages"]["anyOf"][0]["items"]["enum"] == builtin_stage_names()
+
+
+def test_server_leaves_other_stage_names_for_the_workspace_to_judge(served, finished):
+    """A plug-in's stage is not among the form's choices."""
+    run = served.start_from_shell("rerun-stage", finished.workspace, stages=["ingest", "posters"])
+    assert served.finish(run)["message"].startswith("There is no stage 'posters'.")
 
 
 def test_relative_workspace_is_refused(served):
@@ -76,16 +99,30 @@ def test_waiting_clips_have_a_state_and_an_event_of_their_own(served, fresh):
     assert any(flow.items() <= resource.items() for resource in event["related"])
 
 
-def test_overlapping_run_waits_and_a_scheduled_one_is_skipped(served, fresh, stalled):
+def test_two_deployments_on_one_workspace_take_turns(served, fresh, hanging_host):
     first = served.start("full", fresh.workspace, stages=["download"])
-    until(stalled.is_set)
+    until(hanging_host.hanging.is_set)
     second = served.start("rerun-stage", fresh.workspace, stages=["download"])
+    scheduled = served.start("re-extract", fresh.workspace, tags=["auto-scheduled"])
     holder = f"in use by flow run {served.flow_run(first)['name']}"
     until(lambda: holder in served.log(second))
-    skipped = served.finish(served.start("re-extract", fresh.workspace, "--tag", "auto-scheduled"))
+    skipped = served.finish(scheduled)
     assert skipped["name"] == "Skipped"
     assert holder in skipped["message"]
     assert served.flow_run(second)["state_name"] == "Running"
+    assert served.tasks(second) == {}
+
+    hanging_host.release()
+    assert [served.finish(run)["name"] for run in (first, second)] == ["Completed", "Completed"]
+    assert work_done(served, first) == {"ingest": 1, "download": 10}
+    assert work_done(served, second) == {}
+
+
+def test_cancelled_run_hands_the_workspace_to_the_one_that_waits(served, fresh, stalled):
+    first = served.start("full", fresh.workspace, stages=["download"])
+    until(stalled.is_set)
+    second = served.start("rerun-stage", fresh.workspace, stages=["download"])
+    until(lambda: "in use by flow run" in served.log(second))
 
     # The hanging download would outlast the test, so only a prompt cancellation lets it go on.
     served.prefect("flow-run", "cancel", first)

@@ -16,24 +16,29 @@ from support.processes import until
 from support.project import computed
 
 
-def test_schedule_on_the_configured_server_extracts_only_new_clips(served, built, tmp_path):
+def test_schedule_fires_and_extracts_only_new_clips(served, built, tmp_path):
+    """This `serve` uses the server that is there. A sixth cron field counts seconds."""
     built.add_clip("new", seed=50)
-    options = "--workspace", "built/ws", "--cron", "0 5 1 1 *", "--timezone", "Asia/Tokyo"
+    wanted = {"cron": "* * * * * */5", "timezone": "Asia/Tokyo"}
+    options = "--workspace", "built/ws", "--cron", wanted["cron"], "--timezone", wanted["timezone"]
+
+    def started():
+        return [run for run in served.runs_on(built.workspace) if run["state_type"] != "SCHEDULED"]
+
     with serving(tmp_path, *options, env=served.env) as second:
         assert second.env == served.env
+        deployment = served.deployment("re-extract")
+        (schedule,) = deployment["schedules"]
+        try:
+            assert wanted.items() <= schedule["schedule"].items()
+            until(started)
+        finally:
+            served.api("DELETE", f"deployments/{deployment['id']}/schedules/{schedule['id']}")
+        fired = started()
+        states = [served.finish(run["id"])["name"] for run in fired]
         assert second.process.stop(signal.SIGTERM) == 0
-    deployment = served.deployment("re-extract")
-    (schedule,) = deployment["schedules"]
-    assert {"cron": "0 5 1 1 *", "timezone": "Asia/Tokyo"}.items() <= schedule["schedule"].items()
-
-    path = f"deployments/{deployment['id']}/schedules/{schedule['id']}"
-    served.api("PATCH", path, schedule={"interval": 15})
-    fired = until(
-        lambda: [run for run in served.runs_on(built.workspace) if run["state_type"] != "SCHEDULED"]
-    )
-    served.api("DELETE", path)
     assert all("auto-scheduled" in run["tags"] for run in fired)
-    assert "Completed" in [served.finish(run["id"])["name"] for run in fired]
+    assert {"Completed"} <= set(states) <= {"Completed", "Skipped"}
     *_, first, _ = Store(built.workspace).history()
     assert computed(first["stages"]) == {"ingest": 1, "download": 1, "frames": 1, "features": 1}
     assert list(first["stages"])[-1] == "features"

@@ -31,7 +31,7 @@ class Served:
             reply = httpx.request(
                 method, url, json=body, auth=login, timeout=DEADLINE_SECONDS, trust_env=False
             )
-            return reply.status_code != 503 and reply  # its database is busy
+            return reply.status_code != 503 and reply  # 503 means that its database is busy
 
         reply = until(ask)
         return reply.raise_for_status().json() if reply.content else reply.raise_for_status()
@@ -45,11 +45,21 @@ class Served:
     def deployment(self, name):
         return self.api("GET", f"deployments/name/clipmill/{name}")
 
-    def start(self, deployment, workspace, *options, **parameters):
-        """Start a run with `prefect deployment run`, and return its id."""
+    def start(self, deployment, workspace, *, tags=(), env=None, **parameters):
+        """Start a run as the web pages do, and return its id. `env` is for the run's process."""
+        return self.api(
+            "POST",
+            f"deployments/{self.deployment(deployment)['id']}/create_flow_run",
+            parameters={"workspace": str(workspace), **parameters},
+            tags=list(tags),
+            job_variables={"env": env} if env else {},
+        )["id"]
+
+    def start_from_shell(self, deployment, workspace, **parameters):
+        """Start a run with `prefect deployment run`, which takes seconds longer."""
         given = [f"--param={name}={json.dumps(value)}" for name, value in parameters.items()]
         name, where = f"clipmill/{deployment}", f"workspace={workspace}"
-        said = self.prefect("deployment", "run", name, "-p", where, *given, *options)
+        said = self.prefect("deployment", "run", name, "-p", where, *given)
         return re.search(r"UUID: (\S+)", said)[1]
 
     def flow_run(self, run):
@@ -57,7 +67,7 @@ class Served:
 
     def runs_on(self, workspace):
         runs = self.api("POST", "flow_runs/filter", sort="EXPECTED_START_TIME_ASC")
-        return [run for run in runs if run["parameters"]["workspace"] == str(workspace)]
+        return [run for run in runs if run["parameters"].get("workspace") == str(workspace)]
 
     def finish(self, run):
         """Wait for a run's end, and return its state."""
@@ -84,6 +94,8 @@ def serving(folder, *options, env=None):
     env = env or os.environ | {
         "PREFECT_HOME": str(folder / "prefect"),
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "3",
+        # Otherwise a schedule that fires every few seconds gets a hundred runs in advance.
+        "PREFECT_SERVER_SERVICES_SCHEDULER_MAX_RUNS": "1",
     }
     arguments = ["clipmill", "serve", "--port", free_port(), *options]
     with started(*arguments, folder=folder, env=env) as process:
