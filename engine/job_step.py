@@ -10,6 +10,7 @@ from typing import Any
 from clipmill.engine.executor import Executor, TaskGroup
 from clipmill.engine.graph import Node
 from clipmill.engine.keys import Description, changed_inputs
+from clipmill.engine.memory import return_free_memory
 from clipmill.engine.output import PendingError
 from clipmill.engine.stage import Context, Cost, Job, JobStage
 from clipmill.engine.step import Counts, Step
@@ -134,4 +135,5 @@ def compute_job(
     with explaining_full_disk(context.store.workspace), bundles.writing(key) as folder:
         job = Job(name, folder, bundles.resume_file(key), context)
         call_interruptibly(partial(stage.compute, inputs, job))
+    return_free_memory()
     return name

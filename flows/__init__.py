@@ -2,6 +2,10 @@
 
 import os
 
+from clipmill.engine.memory import limit_arenas
+
+limit_arenas()
+
 # Prefect reads these when it is imported. Its usage reporting is on unless they are set.
 os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")

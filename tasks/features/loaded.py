@@ -1,9 +1,10 @@
 """The extractors that this process holds in memory. Importing this does not load torch."""
 
-import ctypes
 import gc
 import sys
 from typing import TYPE_CHECKING
+
+from clipmill.engine.memory import return_free_memory
 
 if TYPE_CHECKING:
     from clipmill.tasks.features.extractor import Extractor
@@ -18,5 +19,4 @@ def release() -> None:
     extractors.clear()
     gc.collect()
     sys.modules["torch"].cuda.empty_cache()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it
-        trim(0)
+    return_free_memory()

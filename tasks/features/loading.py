@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from clipmill.engine.errors import InputError
+from clipmill.engine.memory import return_free_memory
 from clipmill.engine.progress import log
 from clipmill.models.backbones.base import Options, WeightsError
 from clipmill.models.backbones.catalogue import BackboneSpec
@@ -33,6 +34,7 @@ def load_extractor(source: Source, spec: BackboneSpec, device: str, batch_size: 
             if len(loaded.extractors) >= MAX_LOADED:  # A Dask worker serves run after run.
                 loaded.release()
             extractor = loaded.extractors[key] = _load(source, spec, path, chosen, batch_size)
+            return_free_memory()  # of the weights as they were before packing
         return extractor
 
 
