@@ -2,9 +2,10 @@
 
     PYTHONPATH=tests python benchmarks/kills.py --kills 50
 
-A round kills one run in each stage in turn, then lets one finish and compares its workspace with
-an uninterrupted run's. Rounds start alternately from older tables and from nothing. Meanwhile a
-reader checks that every published table is, row for row, the older one or the final one.
+A round kills one run after each number of finished stages, then lets one finish and compares its
+workspace with an uninterrupted run's. Rounds start alternately from older tables and from nothing.
+Meanwhile a reader checks that every published table is, row for row, the older one or the final
+one.
 
 A moment is counted in changes to the workspace's files, plus a few milliseconds: by the clock
 alone, most would fall while libraries load, and a seed would not repeat on a busy machine.
@@ -161,8 +162,8 @@ def survive(kills, chance, folder):
                     most = changes[number % 2][stage] // (2 if stage == len(names) - 1 else 1)
                     moment = stage, chance.randint(1, most), chance.uniform(0, JITTER_SECONDS)
                     hit = max(i for i, count in enumerate(run(project, moment)) if count)
-                    counts[f"kills in {names[hit]}"] += 1
-                    print(f"Killed in {names[hit]}", flush=True)
+                    counts[f"kills after {hit:2} stages"] += 1
+                    print(f"Killed after {hit} finished stages", flush=True)
                 check_finished(project, expected[-1])
     return counts
 

@@ -28,7 +28,7 @@ def _pool(cores: int) -> ThreadPoolExecutor:
     if sys.platform == "linux":
         # By default glibc returns each layer's output to the system, causing page faults later.
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, megabytes in (trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32):
+        for option, megabytes in (trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32):
             ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
     pool, barrier = ThreadPoolExecutor(cores), threading.Barrier(cores)
 
