@@ -15,4 +15,4 @@ def test_killed_runs_end_as_an_uninterrupted_one(served):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("Killed in") == 4
+    assert done.stdout.count("Killed after") == 4
