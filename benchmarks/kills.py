@@ -147,8 +147,9 @@ def survive(kills, chance, folder):
     with serve(outdated.data / "videos") as site:
         make_outdated(outdated, site)
         blank = outdated.copy(folder / "blank")
-        for name in "store", "tables":
-            shutil.rmtree(blank.workspace / name)
+        shutil.rmtree(blank.workspace)
+        blank.workspace.mkdir()
+        shutil.copy(outdated.workspace / "clipmill.toml", blank.workspace)
         starts = [outdated, blank][: 1 + (kills > len(names))]
         expected = [start.copy(folder / f"{start.root.name}-expected") for start in starts]
         changes = [run(project) for project in expected]
