@@ -27,6 +27,10 @@ class Clip:
     """What to look for in a folder of cut clips, where that is not the id."""
     pretrain: bool = False
     corrected: bool = False
+    labels: tuple[str, ...] | None = None
+    """Its labels, if its list can give a clip several. Then `label` is not set by the list."""
+    grouped: bool = False
+    """Whether the list itself has said which recording it comes from, as its `source`."""
 
 
 @dataclass(slots=True)

@@ -25,6 +25,10 @@ class DataSettings(Section):
     """Either "given" (the list's own split, if any), "by-source", or a CSV of clip_id,split."""
     pretrain: Pretrain | None = None
     """Images that captioners learn from first: { captions = "coco.json", images = "folder" }."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """Which column of the lists has which role, as in columns.label = "verb"."""
+    pattern: str | None = None
+    """A regular expression over a clip's path, with named groups such as label and group."""
     corrections: UserPath | None = None
     """A table of fixes that apply on top of the lists."""
     limit: PositiveInt | None = None
