@@ -40,6 +40,9 @@ def clips_in(table: Table) -> list[Clip]:
         clip = Clip(clip_id, source, row.where, label or None, row.keyword("split"))
         clip.url, clip.link, clip.path = url or None, link or None, path or None
         clip.start, clip.end = start, end
+        clip.grouped = bool(row.text("group"))
+        if row.labels is not None:
+            clip.label, clip.labels = None, row.labels
         # A list that includes captions repeats the clip for each of them.
         if "caption" not in table.columns or latest.get(clip_id) != clip:
             clips.append(clip)

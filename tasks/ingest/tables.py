@@ -33,6 +33,7 @@ class Row:
     origin: str  # such as "clips.csv, row" or "clips.json, entry"
     number: int  # as the user sees it
     cells: dict[str, str]
+    labels: tuple[str, ...] | None = None  # if the table has a column of several labels
 
     @property
     def where(self) -> str:
@@ -127,6 +128,10 @@ def _to_table(
 
 
 def _set_cell(row: Row, column: str, value: object) -> None:
+    if column == "labels":
+        items = value if isinstance(value, list) else re.split("[;|]", _text(value))
+        row.labels = tuple(dict.fromkeys(_non_empty(items)))
+        value = ";".join(row.labels)
     text = row.cells[column] = value if isinstance(value, str) else _text(value)
     if isinstance(value, (list, dict)):
         raise row.error(f"{column} must be one value, not {excerpt(value)}.")
