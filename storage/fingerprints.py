@@ -24,9 +24,12 @@ def digest(*values: object) -> str:
 
 
 def digest_table(table: pd.DataFrame) -> str:
-    """Hash a table's values in row order, however they are stored."""
+    """Hash a table's values in row order, however they are stored. A cell may be a list."""
+    from pandas.api.types import is_list_like
     from pandas.util import hash_pandas_object
 
+    lists = [name for name in table if any(map(is_list_like, table[name].head(1)))]
+    table = table.assign(**{name: [digest(*cell) for cell in table[name]] for name in lists})
     return digest_bytes(hash_pandas_object(table, index=False).to_numpy().tobytes())
 
 

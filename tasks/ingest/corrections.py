@@ -13,6 +13,7 @@ from clipmill.tasks.ingest.records import Caption, Clip
 from clipmill.tasks.ingest.tables import Row, Table
 
 ACTIONS = ("drop", "label", "caption", "caption-id", "spell")
+LABEL_SEPARATOR = re.compile("[;|]")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -21,7 +22,7 @@ class Corrections:
     """If two rows fix the same thing, the later one wins. A clip's caption rows all apply."""
 
     dropped: set[str] = field(default_factory=set)
-    labels: dict[str, str | None] = field(default_factory=dict)
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     captions: dict[str, list[Caption]] = field(default_factory=dict)
     texts: dict[int, tuple[str, str]] = field(default_factory=dict)
     """For each caption id, the new text and the row that gives it."""
@@ -35,7 +36,8 @@ class Corrections:
 
     def fix_clips(self, clips: list[Clip]) -> list[Clip]:
         for clip in clips:
-            clip.label = self.labels.get(clip.clip_id, clip.label)
+            if clip.clip_id in self.labels:
+                clip.label, clip.labels = None, self.labels[clip.clip_id]
             clip.corrected = clip.clip_id in self.labels or clip.clip_id in self.recaptioned
         return [clip for clip in clips if clip.clip_id not in self.dropped]
 
@@ -88,6 +90,8 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
         return fixes
     # A pre-training image must be named in full, so that `7` never means `pretrain/7`.
     names = Names(clip_id for clip_id, clip in clips.items() if not clip.pretrain)
+    # Where the lists give one label a clip, a separator is part of the label's name.
+    takes_several = any(clip.labels is not None for clip in clips.values())
     unknown = []
     for row in read_table(path, CORRECTIONS, notes).rows:
         action, target, value, _ = _read_row(row)
@@ -102,7 +106,8 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
         elif action == "label":
             if clips[clip_id].pretrain:
                 raise row.error("a pre-training image takes no label.")
-            fixes.labels[clip_id] = value.strip() or None
+            labels = LABEL_SEPARATOR.split(value) if takes_several else [value]
+            fixes.labels[clip_id] = tuple(filter(None, map(str.strip, labels)))
         else:
             caption = Caption(clip_id, value, None, row.origin, row.number)
             fixes.captions.setdefault(clip_id, []).append(caption)

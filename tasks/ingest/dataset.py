@@ -22,7 +22,8 @@ from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.splits import assign_splits, sample
 
 _CLIP_TYPES = {
-    **dict.fromkeys(["clip_id", "label", "split", "source", "url", "root", "path"], "str"),
+    **{"clip_id": "str", "label": "str", "labels": "object"},
+    **dict.fromkeys(["split", "source", "url", "root", "path"], "str"),
     **dict.fromkeys(["start", "end"], "float64"),
     **dict.fromkeys(["pretrain", "corrected"], "bool"),
 }
@@ -79,6 +80,7 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     clips += sample(fixes.fix_clips(images.clips), settings.limit)
 
     clip_table = _frame(clips, _CLIP_TYPES).sort_values("clip_id", ignore_index=True)
+    clip_table["labels"] = [list(labels or ()) for labels in clip_table["labels"]]
     caption_table = (
         _frame(captions, _CAPTION_TYPES)
         .merge(clip_table[["clip_id", "split", "pretrain"]], on="clip_id")

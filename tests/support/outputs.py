@@ -69,7 +69,7 @@ def outputs(folder):
     findings = workspace.table("audit").drop(columns=["score", "reason"])
     report = (project.workspace / "report.html").read_text()
     return {
-        "ingest": exact("clips", "raw_captions", without=["url"]),
+        "ingest": exact("clips", "raw_captions", without=["url", "labels"]),
         "download": exact("download", without=["video", "file"]),
         "frames": exact("frames", without=["pixels"]) | _frames(workspace, folder),
         "captions": exact("captions", "spelling"),
