@@ -105,7 +105,10 @@ class Workspace:
     def predict(
         self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
     ) -> list[dict[str, Any]]:
-        """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
+        """Return for each file or link its `label`, `probability` and `caption`, or an `error`.
+
+        A multi-label classifier adds `labels` and `label_probabilities`, the likeliest first.
+        """
         from clipmill.predict.trained import trained_predictor
 
         return trained_predictor(self._request, models).predict(*videos)

@@ -31,8 +31,14 @@ class Ensemble(nn.Module):
         return (member for member in self.members if isinstance(member, Network))
 
     def classify(self, frames: Tensor) -> Tensor:
-        """Return [clips, classes] of probabilities."""
-        each = [m.probabilities(m.encode(frames)) for m in self if isinstance(m, Classifier)]
+        """Return [clips, classes] of probabilities. With one label a clip, they add up to 1."""
+        each = [
+            m.label_logits(m.encode(frames)).sigmoid().mean(1)
+            if m.shape.multi_label
+            else m.probabilities(m.encode(frames))
+            for m in self
+            if isinstance(m, Classifier)
+        ]
         probabilities = torch.stack(each).mean(0)
         if not probabilities.isfinite().all():
             raise FloatingPointError

@@ -39,11 +39,15 @@ class Kernel(Classifier):
         return (self.GAMMA * (vectors @ self.landmarks.float().T - 1)).exp()
 
     def solve(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
+        count = self.shape.classes
+        self.solve_labels((f, functional.one_hot(c, count), w) for f, c, w in batches)
+
+    def solve_labels(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
         embedded = [(self._unit_vectors(frames), *labels) for frames, *labels in batches]
-        vectors, classes, weights = map(torch.cat, zip(*embedded, strict=True))
+        vectors, flags, weights = map(torch.cat, zip(*embedded, strict=True))
         evenly_spaced = torch.linspace(0, len(vectors) - 1, len(self.landmarks)).round().long()
         self.landmarks.copy_(vectors[evenly_spaced])
-        targets = functional.one_hot(classes, self.shape.classes).float()
+        targets = flags.float()
         self.shares.copy_(weights @ targets / weights.sum())
         left = self.RIDGE * self._kernel(self.landmarks.float()).double()
         left.diagonal().add_(1e-4)  # Two landmarks may be identical.
@@ -56,8 +60,9 @@ class Kernel(Classifier):
 
     def encode(self, frames: Tensor) -> Encoded:
         with torch.autocast(frames.device.type, enabled=False):
-            scores = self._kernel(self._unit_vectors(frames)) @ self.coefficients + self.shares
-        return Encoded(scores[:, None])
+            scores = self._kernel(self._unit_vectors(frames)) @ self.coefficients
+        # With several labels, `label_logits` adds the priors.
+        return Encoded((scores if self.shape.multi_label else scores + self.shares)[:, None])
 
 
 class Gated(Captioner):

@@ -1,7 +1,7 @@
 """The interfaces through which the training loop and the decoder use a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ class Shape:
     clips: int = 0  # The number of training clips.
     members: int = 1  # The number of networks in the ensemble.
     hints: bool = False  # Whether the model has a logit bias from CLIP's text encoder.
+    multi_label: bool = False  # Whether a clip can be in several classes.
 
 
 class Encoded(NamedTuple):
@@ -56,7 +57,15 @@ class Network(nn.Module, ABC):
 
 
 class Classifier(Network):
+    """A subclass need only handle one class a clip. The `label` methods extend it to several."""
+
     head: nn.Module
+    prior_logits: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        if shape.multi_label:
+            self.register_buffer("prior_logits", torch.zeros(shape.classes))
 
     def solve(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
         """Fit any closed-form parameters to batches of frames, classes and sample weights."""
@@ -69,6 +78,25 @@ class Classifier(Network):
     def probabilities(self, encoded: Encoded) -> Tensor:
         """Return [clips, classes]."""
         return self.class_logits(encoded).softmax(-1).mean(1)
+
+    def solve_labels(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
+        """Like `solve`, for [clips, classes] of flags. It repeats each clip for each label."""
+
+        def repeated() -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+            for frames, labels, weights in batches:
+                clips, classes = labels.nonzero().T
+                if len(clips):
+                    yield frames[clips], classes, weights[clips]
+
+        self.solve(repeated())
+
+    def label_logits(self, encoded: Encoded) -> Tensor:
+        """Return [clips, steps, classes], each for its own sigmoid.
+
+        They start at each class's prior. Otherwise a short training would be spent on learning
+        that nearly every answer is no.
+        """
+        return self.class_logits(encoded) + self.prior_logits
 
 
 class Captioner(Network):

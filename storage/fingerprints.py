@@ -29,7 +29,7 @@ def digest_table(table: pd.DataFrame) -> str:
     from pandas.util import hash_pandas_object
 
     lists = [name for name in table if any(map(is_list_like, table[name].head(1)))]
-    table = table.assign(**{name: [digest(*cell) for cell in table[name]] for name in lists})
+    table = table.assign(**{str(name): [digest(*cell) for cell in table[name]] for name in lists})
     return digest_bytes(hash_pandas_object(table, index=False).to_numpy().tobytes())
 
 

@@ -3,7 +3,7 @@
 import shlex
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -42,13 +42,20 @@ def predict(
     if as_json:
         output.print_json(answers)
     for answer in [] if as_json else answers:
-        label = answer.get("label") and f"{answer['label']} ({answer['probability']:.0%})"
-        error = answer.get("error") and f"failed: {answer['error']}"
-        print(
-            f"{answer['video']}: {', '.join(filter(None, (label, answer.get('caption'), error)))}"
-        )
+        print(f"{answer['video']}: {_describe(answer)}")
     if any("error" in answer for answer in answers):
         raise Exit(2)
+
+
+def _describe(answer: dict[str, Any]) -> str:
+    if "error" in answer:
+        return f"failed: {answer['error']}"
+    if "labels" in answer:
+        given = zip(answer["labels"], answer["label_probabilities"], strict=True)
+        labels = "; ".join(f"{label} ({chance:.0%})" for label, chance in given) or "no label"
+    else:
+        labels = answer["label"] and f"{answer['label']} ({answer['probability']:.0%})"
+    return ", ".join(filter(None, (labels, answer["caption"])))
 
 
 def export(

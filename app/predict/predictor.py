@@ -58,11 +58,11 @@ def choose(
     if unknown := [name for name in names if name not in trained]:
         raise InputError(f"There is no trained model {unknown[0]!r}, only {', '.join(trained)}.")
 
-    def best(able: list[str], metric: str) -> str | None:
-        return max(able, key=lambda name: scores.get((name, metric), 0), default=None)
+    def best(able: list[str], *metrics: str) -> str | None:
+        return max(able, key=lambda name: [scores.get((name, m), 0) for m in metrics], default=None)
 
     return (
-        best([name for name in names or trained if trained[name].classifies], "accuracy"),
+        best([name for name in names or trained if trained[name].classifies], "accuracy", "map"),
         best([name for name in names or trained if trained[name].captions], "cider"),
     )
 
@@ -83,8 +83,15 @@ class Predictor:
             for name, folder in self.folders.items()
         }
 
+    @property
+    def multi_label(self) -> bool:
+        return any(model.card.shape.multi_label for model in self._models.values())
+
     def predict(self, *videos: str | os.PathLike[str]) -> list[dict[str, Any]]:
-        """Return for each file or link its `label`, `probability` and `caption`, or an `error`."""
+        """Return for each file or link its `label`, `probability` and `caption`, or an `error`.
+
+        A multi-label classifier adds `labels` and `label_probabilities`, the likeliest first.
+        """
         answers = []
         for video in progress.track([os.fspath(video) for video in videos], "predict", "videos"):
             shown = public_link(video)
@@ -130,6 +137,9 @@ class Predictor:
             if name == self.setup.classifier and probabilities is not None:
                 label, chance = model.card.classes[probabilities.argmax()], probabilities.max()
                 answer |= {"label": label, "probability": float(chance), "classifier": name}
+                if model.card.shape.multi_label:
+                    given = model.card.labels(probabilities)
+                    answer |= {"labels": list(given), "label_probabilities": list(given.values())}
             if name == self.setup.captioner:
                 answer |= {"caption": caption, "captioner": name}
         return answer

@@ -12,11 +12,13 @@ from clipmill.tasks.audit.copies import find_copies
 from clipmill.tasks.audit.drops import MOSTLY, clip_findings
 from clipmill.tasks.audit.findings import Finding, as_table, suggestions
 from clipmill.tasks.audit.inputs import FindingInputs, PictureInputs
+from clipmill.tasks.audit.label_sets import wrong_label_sets
 from clipmill.tasks.audit.labels import wrong_labels
 from clipmill.tasks.audit.output import PAGE, SUGGESTIONS
 from clipmill.tasks.audit.page import render
 from clipmill.tasks.audit.pictures import survey
 from clipmill.tasks.audit.vectors import Vectors, caption_vectors, clip_vectors, unit
+from clipmill.tasks.ingest.labels import is_multi_label
 
 
 def examine_pictures(inputs: PictureInputs, folder: Path) -> None:
@@ -33,6 +35,8 @@ def examine_pictures(inputs: PictureInputs, folder: Path) -> None:
 
 def write_findings(inputs: FindingInputs, folder: Path) -> None:
     clips, files = inputs.labels.set_index("clip_id").loc[list(inputs.frames)], inputs.pictures
+    if multi_label := is_multi_label(inputs.labels):  # Copies must then agree on all their labels.
+        clips["label"] = [" + ".join(sorted(labels)) or None for labels in clips["labels"]]
     states = clips.join(files["states.parquet"].read_table().set_index(clips.index))
     black = pd.Series({i: row.digest for i, row in inputs.black_clips.items()}, dtype="str")
     states.loc[black.index, "group"] = states["group"][black.index].groupby(black).transform("min")
@@ -41,7 +45,7 @@ def write_findings(inputs: FindingInputs, folder: Path) -> None:
     learned = ((clips["split"] != "test") & (states["black"] <= MOSTLY)).to_numpy()
     findings = [
         *clip_findings(states, files["alike.parquet"].read_table()),
-        *_label_and_caption_findings(inputs, clips[learned], vectors[learned]),
+        *_label_and_caption_findings(inputs, clips[learned], vectors[learned], multi_label),
     ]
     table = as_table(findings, clips["split"])
     table.to_parquet(folder / "audit.parquet", index=False)
@@ -50,7 +54,7 @@ def write_findings(inputs: FindingInputs, folder: Path) -> None:
 
 
 def _label_and_caption_findings(
-    inputs: FindingInputs, clips: pd.DataFrame, pictures: Vectors
+    inputs: FindingInputs, clips: pd.DataFrame, pictures: Vectors, multi_label: bool
 ) -> Iterator[Finding]:
     captions = inputs.captions.read_table()
     captions = captions[captions["clip_id"].isin(clips.index)]
@@ -66,5 +70,8 @@ def _label_and_caption_findings(
     topics[clips.index.isin([f.clip_id for f in unfitting if f.kind == "captions"])] = 0
     evidence, labelled = np.hstack([pictures, unit(topics)]), clips["label"].notna().to_numpy()
     settled = set(inputs.corrections.read_table().query("change == 'label'")["clip_id"])
-    listed = inputs.labels.query("split != 'test'")
-    yield from wrong_labels(clips[labelled], evidence[labelled], listed, settled)
+    if multi_label:
+        yield from wrong_label_sets(clips["labels"][labelled], evidence[labelled], settled)
+    else:
+        listed = inputs.labels.query("split != 'test'")
+        yield from wrong_labels(clips[labelled], evidence[labelled], listed, settled)

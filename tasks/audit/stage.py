@@ -58,7 +58,7 @@ class Audit(JobStage[PictureInputs | FindingInputs]):
             frames=frames,
             pictures=files,
             black_clips={i: self.download.row(i) for i, black in shares if black == 1},
-            labels=self.ingest.clips[["clip_id", "label", "split", "source", "path"]],
+            labels=self.ingest.clips[["clip_id", "label", "labels", "split", "source", "path"]],
             captions=self.captions.file("captions.parquet"),
             corrections=self.ingest.file("corrections.parquet"),
         )

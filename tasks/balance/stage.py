@@ -14,6 +14,7 @@ from clipmill.tasks.balance.leaks import held_out_copies, leak_notes
 from clipmill.tasks.balance.output import BalanceOutput
 from clipmill.tasks.balance.settings import BalanceSettings
 from clipmill.tasks.frames.output import FramesOutput
+from clipmill.tasks.ingest.labels import is_multi_label, label_rows
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.ingest.records import SPLIT_ORDER
@@ -25,7 +26,8 @@ NAMED_CLASSES = 8
 
 @dataclass(frozen=True)
 class Inputs:
-    labels: pd.DataFrame  # clip_id, label and split of the usable clips
+    labels: pd.DataFrame  # clip_id, label and split, for each label of each usable clip
+    multi_label: bool
     chosen_classes: list[str]
     settings: BalanceSettings
 
@@ -44,9 +46,13 @@ class Balance(JobStage[Inputs]):
     def _copies(self) -> dict[str, str]:
         return held_out_copies(self.ingest.clips, self.frames.rows())
 
+    @cached_property
+    def _labels(self) -> pd.DataFrame:
+        return label_rows(self.ingest.clips)[["clip_id", "label", "split"]]
+
     def _chosen(self) -> set[str]:
         """Return the listed labels that the settings ask for, in any letter case."""
-        labels = {name.casefold(): name for name in self.ingest.clips["label"].dropna()}
+        labels = {name.casefold(): name for name in self._labels["label"].unique()}
         classes = self.settings.classes
         if classes == "all" or not labels:
             return set(labels.values())
@@ -63,9 +69,10 @@ class Balance(JobStage[Inputs]):
         self._chosen()
 
     def inputs(self, job: str) -> Inputs:
-        clips = self.ingest.clips_among(self.frames.rows().keys() - self._copies.keys())
-        labels = clips[["clip_id", "label", "split"]].dropna(ignore_index=True)
-        return Inputs(labels, sorted(self._chosen() & set(labels["label"])), self.settings)
+        usable = list(self.frames.rows().keys() - self._copies.keys())
+        labels = self._labels[self._labels["clip_id"].isin(usable)].reset_index(drop=True)
+        chosen = sorted(self._chosen() & set(labels["label"]))
+        return Inputs(labels, is_multi_label(self.ingest.clips), chosen, self.settings)
 
     @staticmethod
     def compute(inputs: Inputs, job: Job) -> None:
@@ -77,9 +84,16 @@ class Balance(JobStage[Inputs]):
         classes["class_id"] = np.where(kept, kept.cumsum() - 1, DROPPED)
 
         clips["class_id"] = clips["label"].map(classes["class_id"])
-        clips = clips[clips["class_id"] != DROPPED].assign(weight=1.0, copies=1)
-        training = rebalance(clips[clips["split"] == "train"], settings.method)
+        learned = clips["class_id"] != DROPPED
+        clips = clips.assign(weight=1.0, copies=1)
+        training = rebalance(clips[learned & (clips["split"] == "train")], settings.method)
+        if inputs.multi_label:
+            training = _alike_within_clips(training)
+            # A clip whose labels are all dropped stays, as a negative example of every class.
+            others = clips[~learned].drop_duplicates("clip_id")
+            learned[others.index] = ~others["clip_id"].isin(clips["clip_id"][learned])
         clips.loc[training.index] = training
+        clips = clips[learned]
 
         balanced = (training["weight"] * training["copies"]).groupby(training["label"]).sum()
         classes["balanced"] = balanced.reindex(classes.index, fill_value=0.0)
@@ -108,3 +122,10 @@ def rebalance(clips: pd.DataFrame, method: str) -> pd.DataFrame:
     rank = clips.sort_values("clip_id", key=lambda ids: ids.map(digest)).groupby("label").cumcount()
     target = sizes.min() if method == "undersample" else sizes.max()
     return clips.assign(copies=target // sizes + rank.reindex(clips.index).lt(target % sizes))
+
+
+def _alike_within_clips(rows: pd.DataFrame) -> pd.DataFrame:
+    """Give each clip the mean weight of its labels, and the most copies that any of them needs."""
+    by_clip = rows.groupby("clip_id")
+    weights = by_clip["weight"].transform("mean") / by_clip["weight"].mean().mean()
+    return rows.assign(weight=weights, copies=by_clip["copies"].transform("max"))

@@ -4,13 +4,15 @@ import pandas as pd
 
 TITLES = {
     "accuracy": "Accuracy",
+    "map": "mAP",
+    "micro_f1": "Micro F1",
     "macro_f1": "Macro F1",
     **{f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)},
     "meteor": "METEOR",
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr",
 }
-HEADLINE = ["accuracy", "bleu4", "cider"]
+HEADLINE = ["accuracy", "map", "micro_f1", "bleu4", "cider"]
 
 
 def final_split(table: pd.DataFrame) -> pd.DataFrame:

@@ -22,6 +22,7 @@ class Inputs:
     plugin: str | None  # a hash of the source of the plug-in that has added the model
     spec: Unkeyed[ModelSpec]
     clips: pd.DataFrame  # of all splits, since baselines come from the training split
+    label_sets: pd.DataFrame | None  # clip_id and class_id, with several labels a clip
     captions: pd.DataFrame
     features: StoredLayers  # of the held-out clips
     coverage: Coverage

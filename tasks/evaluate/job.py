@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 
 from clipmill.engine import progress
 from clipmill.engine.stage import Job
-from clipmill.tasks.evaluate import scores
+from clipmill.tasks.evaluate import multi_label, scores
 from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.device import choose_device
-from clipmill.tasks.train.examples import NO_CLASS, Examples
-from clipmill.tasks.train.model import Model, Prediction, random_state_lock, read_inputs
+from clipmill.tasks.train.examples import Examples
+from clipmill.tasks.train.model import Card, Model, Prediction, random_state_lock, read_inputs
 
 
 def _schema(texts: str, numbers: str, **others: pa.DataType) -> pa.Schema:
@@ -27,6 +27,8 @@ SCHEMAS = {
         "model split task clip_id prediction truth",
         "probability",
         probabilities=pa.list_(pa.float32()),
+        labels=pa.list_(pa.string()),
+        true_labels=pa.list_(pa.string()),
     ),
     "metrics": _schema(
         "model split task metric",
@@ -35,7 +37,13 @@ SCHEMAS = {
         listed=pa.int64(),
         corrected=pa.int64(),
     ),
-    "class_metrics": _schema("model split label", "precision recall f1", clips=pa.int64()),
+    "class_metrics": _schema(
+        "model split label",
+        "precision recall f1",
+        clips=pa.int64(),
+        average_precision=pa.float64(),
+        threshold=pa.float64(),
+    ),
 }
 Tables = dict[str, pd.DataFrame]
 
@@ -44,7 +52,7 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
     folder, device = inputs.model[0].path.parent, choose_device(job.context.device)
     with random_state_lock:
         model = Model.load(folder, inputs.spec, device)
-    examples = Examples(inputs.clips, inputs.captions, model.card.classes)
+    examples = Examples(inputs.clips, inputs.captions, model.card.classes, inputs.label_sets)
     settings, training = inputs.settings or EvaluateSettings(), examples.within(["train"])
     fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
     rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
@@ -54,7 +62,7 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
         clip_ids = progress.track(held_out.clip_ids, f"evaluate {job.name}", "clips")
         predicted = dict(zip(clip_ids, answers, strict=True))
         tasks = {
-            "class": _classes(held_out, predicted, training),
+            "class": _classes(held_out, predicted, training, model.card),
             "caption": _captions(held_out, predicted, fixed, settings.meteor and split == "test"),
         }
         for task, tables in tasks.items():
@@ -66,25 +74,34 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
         pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
 
 
-def _classes(examples: Examples, predicted: dict[str, Prediction], training: Examples) -> Tables:
-    clips = examples.clips[examples.clips["class_id"] != NO_CLASS]
-    names = np.array(examples.classes)
-    if clips.empty:
+def _classes(
+    examples: Examples, predicted: dict[str, Prediction], training: Examples, card: Card
+) -> Tables:
+    """Score the labelled clips of `examples`, which may be any part of a split."""
+    examples, names = examples.labelled(), np.array(card.classes)
+    if examples.clips.empty:
         return {}
-    probabilities = np.array([predicted[clip_id].probabilities for clip_id in clips["clip_id"]])
-    truth, chosen = clips["class_id"].to_numpy(), probabilities.argmax(1)
-    learned = training.clips["class_id"]
-    largest = int(np.bincount(learned[learned != NO_CLASS]).argmax())
-    return {
-        "predictions": clips[["clip_id"]].assign(
-            prediction=names[chosen],
-            truth=names[truth],
-            probability=probabilities.max(1),
-            probabilities=probabilities.tolist(),
-        ),
-        "metrics": pd.DataFrame(scores.score_classes(truth, chosen, largest)),
-        "class_metrics": scores.score_each_class(truth, chosen, examples.classes),
-    }
+    probabilities = np.array([predicted[clip_id].probabilities for clip_id in examples.clip_ids])
+    likeliest, learned = probabilities.argmax(1), training.labelled()
+    predictions = examples.clips[["clip_id"]].assign(
+        prediction=names[likeliest],
+        probability=probabilities.max(1),
+        probabilities=probabilities.tolist(),
+    )
+    if card.shape.multi_label:
+        flags, chosen = examples.label_matrix(), card.chosen(probabilities)
+        predictions["labels"] = [list(card.labels(row)) for row in probabilities]
+        predictions["true_labels"] = [names[row].tolist() for row in flags]
+        metrics = multi_label.score_labels(flags, probabilities, chosen, learned.label_matrix())
+        each = multi_label.score_each_label(flags, probabilities, chosen, card.classes)
+        each["threshold"] = card.thresholds
+    else:
+        truth = examples.clips["class_id"].to_numpy()
+        predictions["truth"] = names[truth]
+        largest = int(np.bincount(learned.clips["class_id"]).argmax())
+        metrics = scores.score_classes(truth, likeliest, largest)
+        each = scores.score_each_class(truth, likeliest, card.classes)
+    return {"predictions": predictions, "metrics": pd.DataFrame(metrics), "class_metrics": each}
 
 
 def _captions(

@@ -18,7 +18,7 @@ CHANGES = {"class": ["drop", "label"], "caption": ["drop", "caption"]}  # that c
 
 class Evaluate(JobStage[Inputs]):
     name = "evaluate"
-    version = 2
+    version = 3
     unit = "model"
     tables = ("predictions", "metrics", "class_metrics")
 
@@ -42,6 +42,7 @@ class Evaluate(JobStage[Inputs]):
             plugin=registered.plugin.digest,
             spec=registered.spec,
             clips=examples.clips,
+            label_sets=examples.label_sets,
             captions=examples.captions,
             features=selection.stored(job).only(examples.within(HELD_OUT).clip_ids),
             coverage=self._coverage(examples),
@@ -51,7 +52,9 @@ class Evaluate(JobStage[Inputs]):
     def _coverage(self, examples: Examples) -> Coverage:
         clips, fixes = self.ingest.clips.query("not pretrain"), self.ingest.table("corrections")
         eligible = {}
-        if examples.classes:
+        if examples.label_sets is not None:
+            eligible["class"] = clips["labels"].map(len) > 0
+        elif examples.classes:
             eligible["class"] = clips["label"].isin(examples.classes)
         if len(examples.captions):
             captioned = self.ingest.table("raw_captions")["clip_id"]

@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import confusion_matrix, precision_recall_curve
 
 from clipmill.tasks.evaluate.headline import TITLES
+from clipmill.tasks.evaluate.multi_label import random_average_precision
 
 MAX_CLASSES, MAX_CURVES, MAX_LABEL = 30, 10, 22
 GREY, BLUE = "#aab4c0", "#2563eb"
@@ -66,15 +67,33 @@ def training_curve(history: pd.DataFrame) -> bytes:
 
 
 def precision_recall(predictions: pd.DataFrame, classes: list[str]) -> bytes:
+    predictions = predictions.reset_index()
     probabilities = np.stack(list(predictions["probabilities"]))
+    truth = predictions["true_labels"].explode().fillna(predictions["truth"])
     with _figure(1, 5.6, 3.8) as ([axes], svg):
-        labels = list(predictions["truth"].value_counts().index[:MAX_CURVES])
+        labels = list(truth.value_counts().index[:MAX_CURVES])
         for label in labels:
+            positive = predictions.index.isin(truth.index[truth == label])
             scores = probabilities[:, classes.index(label)]
-            precision, recall, _ = precision_recall_curve(predictions["truth"] == label, scores)
+            precision, recall, _ = precision_recall_curve(positive, scores)
             axes.step(recall, precision, where="post", linewidth=1)
         axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
         axes.legend(axes.lines, _truncated(labels), loc="upper left", bbox_to_anchor=(1, 1))
+    return svg.getvalue()
+
+
+def average_precisions(class_metrics: pd.DataFrame, clips: int) -> bytes:
+    """Plot each class against its number of clips, and what a random order would score."""
+    shown = class_metrics[class_metrics["clips"] > 0]
+    sizes = np.geomspace(min(shown["clips"], default=1), max(shown["clips"], default=1))
+    with _figure(1, 4.6, 3.8) as ([axes], svg):
+        axes.plot(sizes, random_average_precision(sizes, clips), color=GREY, label="guessing")
+        axes.plot(shown["clips"], shown["average_precision"], ".", color=BLUE, label="a class")
+        axes.set(xlabel="clips with the label", ylabel="average precision", ylim=(0, 1.02))
+        if sizes[-1] > 30 * sizes[0]:
+            axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:,g}")
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return svg.getvalue()
 
 
@@ -95,7 +114,7 @@ def confusion(predictions: pd.DataFrame, classes: list[str]) -> bytes:
 
 
 def sweep(setting: str, metrics: pd.DataFrame) -> bytes:
-    shown = [name for name in ("accuracy", "cider") if name in set(metrics["metric"])]
+    shown = [name for name in ("accuracy", "map", "cider") if name in set(metrics["metric"])]
     with _figure(max(len(shown), 1), 4.5, 3.2) as (row, svg):
         for axes, metric in zip(row, shown, strict=False):
             for model, runs in metrics[metrics["metric"] == metric].groupby("model"):

@@ -55,15 +55,27 @@ def _results(inputs: Inputs, classes: list[str]) -> dict[str, Any]:
             if len(rows := metrics[metrics["task"] == task])
         },
         "classifiers": [
-            {
-                "name": model,
-                "confusion": charts.confusion(rows, classes),
-                "precision_recall": charts.precision_recall(rows, classes),
-                "classes": class_metrics[class_metrics["model"] == model].to_dict("records"),
-            }
+            {"name": model}
+            | _classifier(rows, class_metrics[class_metrics["model"] == model], classes)
             for model, rows in predictions[predictions["task"] == "class"].groupby("model")
         ],
         "samples": _samples(inputs, predictions[predictions["task"] == "caption"]),
+    }
+
+
+def _classifier(
+    predictions: pd.DataFrame, each: pd.DataFrame, classes: list[str]
+) -> dict[str, Any]:
+    multi_label = each["threshold"].notna().any()
+    if multi_label:
+        overview = {"Average precisions": charts.average_precisions(each, len(predictions))}
+    else:
+        overview = {"Confusion matrix": charts.confusion(predictions, classes)}
+    curves = {"Precision-recall curves": charts.precision_recall(predictions, classes)}
+    return {
+        "multi_label": multi_label,
+        "charts": overview | curves,
+        "classes": each.to_dict("records"),
     }
 
 

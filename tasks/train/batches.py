@@ -20,7 +20,7 @@ SHARPNESS = 3  # how strongly the draw favours captions that agree with their cl
 
 class Batch(NamedTuple):
     frames: Tensor  # [clips, frames, ...]
-    classes: Tensor  # [clips]
+    classes: Tensor  # [clips], or with several labels a clip, [clips, classes] of flags
     weights: Tensor  # [clips], of the class loss; 0 for a clip without a class
     targets: Tensor  # [captions, length], longest first
     owners: Tensor  # [captions], each caption's clip
@@ -48,7 +48,9 @@ class Batches:
     ) -> None:
         clips, learned = examples.clips, examples.learned_captions()
         self._inputs, self._size, self.device = inputs, recipe.batch_size, device
-        self._classes = clips["class_id"].to_numpy().clip(min=0)
+        self._classes: NDArray[Any] = clips["class_id"].to_numpy().clip(min=0)
+        if examples.label_sets is not None:
+            self._classes = examples.label_matrix()
         self._weights = clips["weight"].to_numpy(np.float32)
         self._order = np.arange(len(clips))
         copies = clips["copies"].to_numpy()
@@ -75,6 +77,12 @@ class Batches:
         """Return all captions as [captions, length], and the number of each one's clip."""
         owners = np.arange(len(self._captions)).repeat([len(own) for own in self._captions])
         return self._targets[np.concatenate(self._captions)], owners
+
+    def label_shares(self) -> Tensor:
+        """Return the share of an epoch's weight that has each label. It is never 0 or 1."""
+        weights = self._weights * np.bincount(self._order, minlength=len(self._weights))
+        totals = np.einsum("i,ij->j", weights, self._classes)
+        return torch.from_numpy((totals + 0.5) / (weights.sum() + 1))
 
     def shuffled(self) -> Iterator[Batch]:
         """Draws on torch's random state."""

@@ -4,7 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.output import PendingError
@@ -15,6 +17,7 @@ from clipmill.tasks.captions.output import CaptionsOutput
 from clipmill.tasks.features.arrays import Layer, StoredLayers
 from clipmill.tasks.features.output import FeaturesOutput
 from clipmill.tasks.frames.output import FramesOutput
+from clipmill.tasks.ingest.labels import is_multi_label, label_rows
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.train.settings import TrainSettings
 from clipmill.tasks.vocabulary.output import VocabularyOutput
@@ -29,11 +32,30 @@ class Examples:
     clips: pd.DataFrame  # clip_id, split, class_id, weight, copies; in id order
     captions: pd.DataFrame  # clip_id, raw, text, learned
     classes: list[str]
+    label_sets: pd.DataFrame | None = None
+    """With several labels a clip, a clip_id and class_id for each. `clips` then has no class."""
 
     def within(self, splits: Collection[str]) -> Examples:
         clips = self.clips[self.clips["split"].isin(splits)].reset_index(drop=True)
         captions = self.captions[self.captions["clip_id"].isin(clips["clip_id"])]
-        return replace(self, clips=clips, captions=captions)
+        sets = self.label_sets
+        sets = None if sets is None else sets[sets["clip_id"].isin(clips["clip_id"])]
+        return replace(self, clips=clips, captions=captions, label_sets=sets)
+
+    def labelled(self) -> Examples:
+        """Keep the clips that count in the class loss and the class scores."""
+        return replace(self, clips=self.clips[self.clips["weight"] > 0])
+
+    def label_matrix(self) -> NDArray[np.bool_]:
+        """Return `label_sets` as [clips, classes] of flags."""
+        pairs = self.label_sets
+        assert pairs is not None
+        rows = pd.Index(self.clips["clip_id"]).get_indexer(pd.Index(pairs["clip_id"]))
+        columns = pairs["class_id"].to_numpy()
+        known = (rows >= 0) & (columns != NO_CLASS)
+        matrix = np.zeros((len(self.clips), len(self.classes)), bool)
+        matrix[rows[known], columns[known]] = True
+        return matrix
 
     def learned_captions(self) -> pd.DataFrame:
         return self.captions[self.captions["learned"]]
@@ -58,7 +80,7 @@ class Selection:
 
     def trainable(self, *, pretrain: bool = False) -> list[str]:
         """Return the requested models that have something to learn, or may have after a run."""
-        has_labels = not pretrain and self.ingest.clips["label"].nunique() > 1
+        has_labels = not pretrain and self._listed_classes > 1
         has_captions = (self.ingest.table("raw_captions")["pretrain"] == pretrain).any()
 
         def can_learn(model: str) -> bool:
@@ -96,6 +118,10 @@ class Selection:
         return self._selected[model, pretrain]
 
     @cached_property
+    def _listed_classes(self) -> int:
+        return label_rows(self.ingest.clips)["label"].nunique()
+
+    @cached_property
     def _copies(self) -> set[str]:
         return set(held_out_copies(self.ingest.clips, self.frames.rows()))
 
@@ -107,14 +133,18 @@ class Selection:
         if spec.captions and captions.empty:
             clips = clips[:0]
         classes = self.balance.classes() if spec.classifies and not pretrain else []
-        if len(classes) > 1:
+        multi_label, label_sets = bool(classes) and is_multi_label(self.ingest.clips), None
+        if multi_label or len(classes) > 1:
             labels = self.balance.table("balance")[["clip_id", *UNLABELLED]]
+            if multi_label:
+                label_sets = labels[["clip_id", "class_id"]].sort_values(["clip_id", "class_id"])
+                labels = labels.drop_duplicates("clip_id").assign(class_id=NO_CLASS)
             clips = clips.merge(labels, how="left").fillna(UNLABELLED)
             clips = clips.astype({"class_id": int, "copies": int})
         else:
             clips, classes = clips.assign(**UNLABELLED), []
-        clips = clips[(clips["class_id"] != NO_CLASS) | clips["clip_id"].isin(captions["clip_id"])]
-        return Examples(clips.reset_index(drop=True), captions, classes)
+        clips = clips[(clips["weight"] > 0) | clips["clip_id"].isin(captions["clip_id"])]
+        return Examples(clips.reset_index(drop=True), captions, classes, label_sets)
 
     def _captions_of(self, clips: pd.DataFrame) -> pd.DataFrame:
         if self.vocabulary.table("vocabulary").empty:

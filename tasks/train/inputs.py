@@ -24,6 +24,7 @@ class Inputs:
     recipe: Recipe
     clips: pd.DataFrame  # clip_id, split
     labels: pd.DataFrame  # class_id, weight and copies of each clip
+    label_sets: pd.DataFrame | None  # clip_id and class_id, with several labels a clip
     classes: list[str]
     features: StoredLayers
     extraction: Description  # the settings under which the frames and features were made
@@ -34,4 +35,4 @@ class Inputs:
 
     def examples(self) -> Examples:
         captions = NO_CAPTIONS if self.captions is None else self.captions.assign(learned=True)
-        return Examples(self.clips.join(self.labels), captions, self.classes)
+        return Examples(self.clips.join(self.labels), captions, self.classes, self.label_sets)

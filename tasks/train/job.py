@@ -4,16 +4,19 @@ import math
 
 import numpy as np
 import pandas as pd
+import torch
 
 from clipmill.engine.errors import RunError
 from clipmill.engine.stage import Job
+from clipmill.models.float32 import full_float32
 from clipmill.models.words import Words
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.train.batches import Batches, spool
 from clipmill.tasks.train.inputs import Inputs
 from clipmill.tasks.train.loop import Trainer
-from clipmill.tasks.train.model import random_state_lock, read_inputs
+from clipmill.tasks.train.model import Model, random_state_lock, read_inputs
 from clipmill.tasks.train.start import card_for, untrained
+from clipmill.tasks.train.thresholds import DEFAULT_THRESHOLD, choose_thresholds
 
 
 def train_model(inputs: Inputs, job: Job) -> None:
@@ -30,11 +33,26 @@ def train_model(inputs: Inputs, job: Job) -> None:
         model = untrained(inputs, card, training)
         trainer = Trainer(model.network, recipe, job.resume_file)
         losses = trainer.fit(f"train {job.name}", training, validation)
-    if not math.isfinite(losses[trainer.best_epoch - 1][0]):
-        raise RunError(f"Training {job.name} diverged. Lower train.learning_rate.")
+        if not math.isfinite(losses[trainer.best_epoch - 1][0]):
+            raise RunError(f"Training {job.name} diverged. Lower train.learning_rate.")
+        if card.shape.multi_label:
+            card.thresholds = _thresholds(model, validation)
     model.save(job.folder)
     history = pd.DataFrame(losses, columns=["train_loss", "validate_loss"])
     history.insert(0, "epoch", history.index + 1)
     history.insert(0, "model", job.name)
     history["kept"] = history["epoch"] == trainer.best_epoch
     history.to_parquet(job.folder / "history.parquet", index=False)
+
+
+@torch.inference_mode()
+@full_float32()
+def _thresholds(model: Model, validation: Batches) -> list[float]:
+    if not validation:
+        return [DEFAULT_THRESHOLD] * len(model.card.classes)
+    network = model.network.eval()
+    answers = [(b.classes, network.classify(b.frames), b.weights > 0) for b in validation]
+    truth, probabilities, labelled = (
+        torch.cat(p).cpu().numpy() for p in zip(*answers, strict=True)
+    )
+    return choose_thresholds(truth[labelled], probabilities[labelled])

@@ -17,7 +17,7 @@ from clipmill.models.ensemble import Ensemble
 from clipmill.models.float32 import full_float32
 from clipmill.models.hardware import fast_dtype
 from clipmill.models.layers import SummedCrossEntropy
-from clipmill.models.network import Captioner, Classifier, Network
+from clipmill.models.network import Captioner, Classifier, Encoded, Network
 from clipmill.storage.atomic import replacing
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.train.batches import Batch, Batches
@@ -44,11 +44,7 @@ def _losses(network: Network, batch: Batch) -> Tensor:
     with torch.autocast(batch.frames.device.type, dtype, enabled=dtype != torch.float32):
         encoded = network.encode(batch.frames)
         if isinstance(network, Classifier) and network.shape.classes:
-            logits = network.class_logits(encoded).transpose(1, 2)  # [clips, classes, steps]
-            classes = batch.classes[:, None].expand(-1, logits.shape[2])
-            per_step = functional.cross_entropy(
-                logits, classes, reduction="none", label_smoothing=LABEL_SMOOTHING
-            )
+            per_step = _class_losses(network, encoded, batch.classes)
             sums[0, 0], sums[0, 1] = (
                 (per_step.mean(1) * batch.weights).sum(),
                 (batch.weights > 0).sum(),
@@ -58,6 +54,19 @@ def _losses(network: Network, batch: Batch) -> Tensor:
             sums[1, 0] = SummedCrossEntropy.apply(network.output(states), words)
             sums[1, 1] = len(words)
     return sums
+
+
+def _class_losses(network: Classifier, encoded: Encoded, classes: Tensor) -> Tensor:
+    """Return [clips, steps]."""
+    if network.shape.multi_label:
+        logits = network.label_logits(encoded)
+        flags = classes[:, None].expand_as(logits).float()
+        return functional.binary_cross_entropy_with_logits(logits, flags, reduction="none").sum(2)
+    logits = network.class_logits(encoded).transpose(1, 2)  # [clips, classes, steps]
+    classes = classes[:, None].expand(-1, logits.shape[2])
+    return functional.cross_entropy(
+        logits, classes, reduction="none", label_smoothing=LABEL_SMOOTHING
+    )
 
 
 def mean_loss(sums: Tensor) -> Tensor:

@@ -74,6 +74,17 @@ class Card(BaseModel):
     words: list[str]
     inputs: dict[str, Any]  # the settings under which its frames and features were made
     layers: list[str]
+    thresholds: list[float] = []  # with several labels a clip, one for each class
+
+    def chosen(self, probabilities: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Return which labels a multi-label model gives, for one clip or a row for each."""
+        return probabilities >= np.array(self.thresholds, np.float32)
+
+    def labels(self, probabilities: NDArray[np.float32]) -> dict[str, float]:
+        """Return the labels that it gives one clip with their probabilities, the highest first."""
+        order = np.argsort(-probabilities, kind="stable")
+        given = order[self.chosen(probabilities)[order]]
+        return {self.classes[number]: float(probabilities[number]) for number in given}
 
     @classmethod
     def read(cls, folder: Path) -> Card:

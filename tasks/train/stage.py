@@ -77,6 +77,7 @@ class Train(JobStage[Inputs]):
             recipe=recipe_for(model, self.settings, len(examples.within(["train"]).clips)),
             clips=examples.clips[["clip_id", "split"]],
             labels=examples.clips[list(UNLABELLED)],
+            label_sets=examples.label_sets,
             classes=examples.classes,
             features=stored.only(examples.clip_ids),
             extraction=merge(map(self.hasher.describe, [self.frames.settings, *read])),

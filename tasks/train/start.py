@@ -32,6 +32,7 @@ def card_for(inputs: Inputs, clip_shape: tuple[int, ...], training_clips: int) -
         clips=training_clips,
         members=recipe.members,
         hints=bool(words and _text_encoders(inputs)),
+        multi_label=inputs.label_sets is not None,
     )
     return Card(
         name=inputs.model,
@@ -67,8 +68,12 @@ def untrained(inputs: Inputs, card: Card, training: Batches) -> Model:
         network.load_state_dict(load_file(inputs.pretraining.path), strict=False)
     for member in network:
         member.calibrate(batch.frames for batch in training)
-        if isinstance(member, Classifier):
-            member.solve((batch.frames, batch.classes, batch.weights) for batch in training)
+        labelled = ((batch.frames, batch.classes, batch.weights) for batch in training)
+        if isinstance(member, Classifier) and card.shape.multi_label:
+            member.prior_logits.copy_(training.label_shares().logit())
+            member.solve_labels(labelled)
+        elif isinstance(member, Classifier):
+            member.solve(labelled)
     if network.consensus:
         network.consensus.fit(captions, owners)
     if network.hints:
