@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ class StagePlan:
     seconds: float
     bytes: int
     current: bool  # whether the published tables are the ones that a run would end with
+    notes: list[str] = field(default_factory=list)  # of a stage that `plan` computes
 
 
 def plan_step(stage: Stage, request: Request) -> ClipStep | JobStep:
@@ -52,9 +53,12 @@ def plan_each(request: Request) -> Iterator[tuple[str, StagePlan]]:
             counts, reasons = step.counts(), dict(step.reasons())
             seconds, size = _cost(step, counts.computed) if counts.computed else (0, 0)
             current = step.is_current()
-            yield name, StagePlan(*counts, stage.unit, reasons, round(seconds, 1), size, current)
+            planned = StagePlan(*counts, stage.unit, reasons, round(seconds, 1), size, current)
+            yield name, planned  # first, so that `status` has it even if the preview fails
             if isinstance(step, JobStep) and step.stage.runs_in_plan:
                 step.preview(Path(scratch))
+                stage.check()
+                planned.notes.extend([*stage.messages, *stage.notes()])
             with suppress(PendingError):
                 stage.output.notes = [] if step.reasons() else stage.notes()
 

@@ -156,6 +156,7 @@ def plan(
             for name, stage in plans.items()
         ]
     )
+    output.print_lines(*(note for stage in plans.values() for note in stage.notes))
     pending = any(stage.computed for stage in plans.values())
     bound = "Times and sizes are estimates. A stage that follows changed work may compute less."
     output.print_lines(bound if pending else "There is nothing to compute.")

@@ -16,7 +16,9 @@ from clipmill.tasks.ingest.link_secrets import without_secrets
 from clipmill.tasks.ingest.lists import read_captions, read_list
 from clipmill.tasks.ingest.locate import find_cut_clips, set_root
 from clipmill.tasks.ingest.names import Names
+from clipmill.tasks.ingest.pattern import apply_pattern
 from clipmill.tasks.ingest.pretrain import read_pretrain
+from clipmill.tasks.ingest.recordings import infer_recordings
 from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing
 from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.splits import assign_splits, sample
@@ -67,6 +69,9 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     captions = fixes.edit_captions(captions, notes)
 
     # Splits come first, so that no fix, missing file or limit moves a clip.
+    if settings.pattern:
+        apply_pattern([c for listing in lists for c in listing.clips], settings.pattern, notes)
+    infer_recordings([listing.clips for listing in lists], notes)
     clips = assign_splits([listing.clips for listing in lists], settings.split, notes)
     changes = pd.DataFrame(fixes.changes(clips), columns=_CHANGE_COLUMNS, dtype="str")
     clips = fixes.fix_clips(clips)

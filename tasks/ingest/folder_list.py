@@ -28,6 +28,7 @@ def read_folder(folder: Path, notes: list[str]) -> list[Clip]:
             raise InputError(f"The file name {path!r} in {folder} is not UTF-8. Rename the file.")
         *parents, name = path.split("/")
         split = parents.pop(0) if parents and parents[0] in split_folders else ""
-        label = parents[0] if parents else None
-        clips.append(Clip(without_media_suffix(path), name, path, label, split, path=path))
+        label = parents.pop(0) if parents else None
+        source = "/".join([*parents, name])
+        clips.append(Clip(without_media_suffix(path), source, path, label, split, path=path))
     return clips

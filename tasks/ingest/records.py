@@ -31,6 +31,8 @@ class Clip:
     """Its labels, if its list can give a clip several. Then `label` is not set by the list."""
     grouped: bool = False
     """Whether the list itself has said which recording it comes from, as its `source`."""
+    split_key: str | None = None
+    """What its split is drawn from, if not `source`. Unrelated files of one name share it."""
 
 
 @dataclass(slots=True)

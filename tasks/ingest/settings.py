@@ -1,10 +1,13 @@
 """The `[data]` settings."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from clipmill.engine.section import Section, UserPath, listed
+
+PATTERN_GROUPS = ("label", "group", "split")
 
 
 class Pretrain(Section):
@@ -33,3 +36,14 @@ class DataSettings(Section):
     """A table of fixes that apply on top of the lists."""
     limit: PositiveInt | None = None
     """Use only a stable sample of this many clips."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _check_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            named = re.compile(pattern).groupindex if pattern else PATTERN_GROUPS
+        except re.PatternError as error:
+            raise ValueError(f"it is not a regular expression: {error}") from None
+        if not any(name in named for name in PATTERN_GROUPS):
+            raise ValueError("it needs a group named label, group or split, as in (?P<label>.+)_")
+        return pattern

@@ -6,6 +6,7 @@ from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.columns import SPLITS
 from clipmill.tasks.ingest.documents import read_table
+from clipmill.tasks.ingest.gaps import fill_gaps
 from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.names import Names, note_unknown
 from clipmill.tasks.ingest.records import Clip, stable_hash
@@ -40,13 +41,18 @@ def assign_splits(lists: list[list[Clip]], setting: str | Path, notes: list[str]
             f"{some(blank)}."
         )
     hold_out = not any(clip.split == "validate" for clip in clips)
+    drawn, carved = [], []
     for clip in clips:
+        key = clip.split_key or clip.source
         if clip.clip_id in to_hash and clip.source not in by_source:
-            clip.split = _hashed_split(clip.source)
+            clip.split = _hashed_split(key)
+            drawn.append(clip)
             continue
         clip.split = clip.split or by_source.get(clip.source, "train")
-        if hold_out and clip.split == "train" and _is_held_out(clip.source):
-            clip.split = "validate"
+        if hold_out and clip.split == "train":
+            clip.split = "validate" if _is_held_out(key) else "train"
+            carved.append(clip)
+    fill_gaps(clips, drawn, carved, notes)
     if hold_out and len(to_hash) < len(clips) and any(clip.split == "validate" for clip in clips):
         notes.append("No validation split is given, so an eighth of the training sources form one.")
     return clips

@@ -4,7 +4,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from clipmill.engine.stage import Job, JobStage, import_lock
+from clipmill.engine.wording import counted, some
 from clipmill.storage.atomic import read_json
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.ingest.folders import list_media
@@ -49,6 +52,21 @@ class Ingest(JobStage[Inputs]):
         dataset.corrections.to_parquet(job.folder / "corrections.parquet", index=False)
         (job.folder / "signed.json").write_text(json.dumps(dataset.signed))
         (job.folder / "notes.json").write_text(json.dumps(dataset.notes))
+
+    def check(self) -> None:
+        """Tell of clips that were in another split when the list was last published."""
+        record = self.views.record(self.name)
+        if not record or self.output.bundle().folder.name in self.published["keys"].values():
+            return
+        for file in filter(Path.exists, self.views.table_files(record, "clips")):
+            before = pd.read_parquet(file, columns=["clip_id", "split"])
+            both = before.merge(self.output.clips[["clip_id", "split"]], on="clip_id")
+            moved = both[both["split_x"] != both["split_y"]].itertuples(index=False)
+            if moves := [f"{clip_id} from {old} to {new}" for clip_id, old, new in moved]:
+                self.messages.append(
+                    f"The split of {counted(len(moves), 'clip')} differs from the last run's, so "
+                    f"the scores are not comparable: {some(moves)}."
+                )
 
     def notes(self) -> list[str]:
         return list(read_json(self.output.file("notes.json").path))

@@ -49,7 +49,7 @@ def test_listing_loads_nothing_heavy():
 def test_sub_folders_are_splits_and_labels(project):
     project.touch("v/train/cat/a.mp4", "v/train/cat/a.jpg", "v/Val/Cat/old/b.mp4", "v/test/c.avi")
     assert project.rows("clip_id label split source root", "v") == [
-        ("Val/Cat/old/b", "cat", "validate", "b.mp4", "clips:0"),
+        ("Val/Cat/old/b", "cat", "validate", "old/b.mp4", "clips:0"),
         ("test/c", None, "test", "c.avi", "clips:0"),
         ("train/cat/a", "cat", "train", "a.mp4", "clips:0"),
     ]

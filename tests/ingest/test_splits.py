@@ -1,12 +1,19 @@
 from collections import Counter
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from clipmill.cli import app
+from clipmill.engine import settings_file
 from clipmill.engine.errors import InputError
+from clipmill.engine.planner import plan
+from clipmill.engine.request import Request
 from clipmill.tasks.ingest.records import Clip
 from clipmill.tasks.ingest.splits import assign_splits, sample
+from support import direct
 
 
 def write_clips(project, count, split=""):
@@ -93,3 +100,66 @@ def test_added_clips_move_no_others(old, new, split):
     for lists in (longer, beside):
         assert assign_splits(lists, "given", [])[: len(old)] == before
     assert sample(before, 5) == sample(before[::-1], 5)
+
+
+def labelled(labels, split=""):
+    """A source for each item, which is a label or a tuple of several."""
+    return [
+        Clip(f"c{n}", f"v{n}", "", split=split, labels=label)
+        if isinstance(label, tuple)
+        else Clip(f"c{n}", f"v{n}", "", label, split)
+        for n, label in enumerate(labels)
+    ]
+
+
+@given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=40))
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+def test_only_the_reported_sources_move_and_they_fill_every_gap(labels):
+    notes = []
+    clips = assign_splits([labelled(labels)], "given", notes)
+    for label, count in Counter(labels).items():
+        assert count < 3 or len({clip.split for clip in clips if clip.label == label}) == 3
+    hashed = assign_splits([labelled([None] * len(labels))], "given", [])
+    for clip, unmoved in zip(clips, hashed, strict=True):
+        reported = f" {clip.source} from {unmoved.split} to {clip.split}," in "".join(notes)
+        assert reported == (clip.split != unmoved.split)
+    assert assign_splits([labelled(labels)[::-1]], "given", []) == clips[::-1]
+
+
+def test_gaps_are_filled_for_several_labels():
+    clips = assign_splits([labelled([("common", f"rare{n % 9}") for n in range(27)])], "given", [])
+    assert len({(label, clip.split) for clip in clips for label in clip.labels}) == 10 * 3
+
+
+def test_gaps_in_given_splits_are_filled_only_in_a_carved_validation_split():
+    carved = assign_splits([labelled("abcdef" * 3, "train")], "given", [])
+    assert {(c.label, c.split) for c in carved} == {
+        (label, split) for label in "abcdef" for split in ("train", "validate")
+    }
+    official = [*labelled("abcdef" * 3, "train"), Clip("x", "x", "", "a", "validate")]
+    assert Counter(c.split for c in assign_splits([official], "given", []))["train"] == 18
+
+
+def test_plan_warns_of_an_empty_split(project):
+    project.touch("v/cat/rec/part1.mp4", "v/cat/rec/part2.mp4")
+    settings_file.write(project.folder / "ws", {"data.clips": ["../v"]})
+    printed = CliRunner().invoke(app, ["plan", str(project.folder / "ws"), "ingest"]).output
+    assert "No clip is in the" in printed
+
+
+def test_moved_clips_are_told_and_a_split_file_keeps_their_old_splits(project):
+    workspace, by_file = project.folder / "ws", {"data.pattern": "(?P<group>.+)"}
+    project.touch(*(f"v/cat/rec{n // 4}_part{n}.mp4" for n in range(80)))
+    settings_file.write(workspace, {"data.clips": ["../v"]} | by_file)
+    direct.run(workspace, "ingest")
+    old = pd.read_parquet(workspace / "tables/clips").query("not pretrain")[["clip_id", "split"]]
+    old.to_csv(workspace / "splits.csv", index=False)
+
+    settings_file.write(workspace, {"data.clips": ["../v"]})
+    assert "differs from the last run" in plan(Request(workspace, ["ingest"]))["ingest"].notes[0]
+    assert "differs from the last run" in direct.run(workspace, "ingest").notes[0]
+    assert "differs" not in "".join(direct.run(workspace, "ingest").notes)
+
+    settings_file.write(workspace, {"data.clips": ["../v"], "data.split": "splits.csv"})
+    direct.run(workspace, "ingest")
+    assert pd.read_parquet(workspace / "tables/clips")[["clip_id", "split"]].equals(old)

@@ -86,9 +86,11 @@ def test_what_is_guessed_or_passed_over_is_noted(project):
     text = "clip_id,path,label,t0\na,a.mp4,Café,1\nb,b.mp4, café,1\nc,c.mp4,café,1\nd,d.mp4,,1\n"
     project.write("clips.csv", text.encode("cp1252"))
     assert project.rows("label") == [("café",), ("café",), ("café",), (None,)]
-    assert project.load().notes[:4] == [
+    assert project.load().notes[:5] == [
         "clips.csv is not UTF-8 and was read as Western European (Windows-1252).",
         "clips.csv: columns not used: t0.",
+        "Moved 1 source so that each class is in every split: a.mp4 from train to validate, "
+        "for 'café'.",
         "Read 1 label in another spelling: 'Café' as 'café'.",
         "No label for 1 clip: clips.csv, row 5.",
     ]
