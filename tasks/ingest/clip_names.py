@@ -15,7 +15,8 @@ _YOUTUBE_WINDOW = re.compile(
     r"(?:v_|Y)?([\w-]{11})_(?:0\d{5}|(\d+(?:\.\d+)?)[_-](\d+(?:\.\d+)?))", re.ASCII
 )
 # Eleven characters are not always a YouTube id: `JumpingJack`, `walking_dog`, `20240131_AM`.
-_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{3,}+|[A-Z]{3,}+|\d++|[A-Za-z]++(?![^_-]))[_-]?)++")
+_WORD = r"(?:(?:[A-Z]?[a-z]{2,}+)++|[A-Z]++|[a-z])?+\d*+"
+_WORDS = re.compile(rf"{_WORD}(?:[_-]{_WORD})*+")
 
 _PIECE = re.compile(
     r"(?:^|[ _.(-])(?:(?P<cut>part|pt|seg|segment|chunk|(?<=-)(?-i:Scene)(?=-))"

@@ -18,19 +18,26 @@ def fill_gaps(clips: list[Clip], drawn: list[Clip], carved: list[Clip], notes: l
     seen = {(clip.label, clip.labels, clip.split) for clip in clips}
     filled = {(name, split) for label, labels, split in seen for name in classes_of(label, labels)}
     names = sorted({name for name, _ in filled})
-    gaps = [(n, s) for s in ("train", "test", "validate") for n in names if (n, s) not in filled]
+    fillable = ("train", "test", "validate") if drawn else ("train", "validate")
+    gaps = [(name, split) for split in fillable for name in names if (name, split) not in filled]
     if not gaps:
         return
+    # Only the sources of those classes can move, and only their classes can lose by it.
+    lacking = {name for name, _ in gaps}
+    wanted = {c.source for c in clips if not lacking.isdisjoint(classes_of(c.label, c.labels))}
+    touched = {n for c in clips if c.source in wanted for n in classes_of(c.label, c.labels)}
     held: dict[tuple[str, str], set[str]] = defaultdict(set)  # classes, by source and split
     for clip in clips:
-        held[clip.source, clip.split].update(classes_of(clip.label, clip.labels))
+        if not touched.isdisjoint(found := classes_of(clip.label, clip.labels)):
+            held[clip.source, clip.split] |= found
     sources = Counter((name, split) for (_, split), found in held.items() for name in found)
     movable: dict[str, list[Clip]] = defaultdict(list)
     for clip in (*drawn, *carved):
-        movable[clip.source].append(clip)
-    by_class: dict[str, list[str]] = {name: [] for name, _ in gaps}
+        if clip.source in wanted:
+            movable[clip.source].append(clip)
+    by_class: dict[str, list[str]] = {name: [] for name in lacking}
     for source, (clip, *_) in movable.items():
-        for name in by_class.keys() & held[source, clip.split]:
+        for name in lacking & held[source, clip.split]:
             by_class[name].append(source)
     never_tested = {clip.source for clip in carved}
 
@@ -59,7 +66,7 @@ def fill_gaps(clips: list[Clip], drawn: list[Clip], carved: list[Clip], notes: l
 
 def _classes(label: str | None, labels: Iterable[str] | None) -> set[str]:
     """Spellings are not merged yet, so ignore case and spacing."""
-    return {" ".join(name.casefold().split()) for name in labels or [label] if name}
+    return {" ".join(name.casefold().split()) for name in labels or [label or ""] if name}
 
 
 def _turn(movable: dict[str, list[Clip]], source: str) -> tuple[bool, int, str]:

@@ -1,7 +1,7 @@
 """Inferring which videos come from one recording, so that they stay in one split."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -21,7 +21,8 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 
 @dataclass(slots=True)
 class _Video:
-    clip: Clip  # the first of its clips
+    file: str
+    label: str | None  # of its first clip
     name: str  # its path without the folders of labels and splits
     folders: tuple[str, ...]  # which may be its recording, outermost first
     in_label_folder: bool
@@ -38,12 +39,12 @@ def infer_recordings(lists: list[list[Clip]], notes: list[str]) -> None:
         _find_recording_folders(list(videos.values()))
     everything = [video for videos in by_list for video in videos.values()]
     namesakes = _namesakes(everything)
-    notes += _describe(everything)
+    notes += _describe([v for v in everything if v.recording not in namesakes])
     for clips, videos in zip(lists, by_list, strict=True):
-        for clip in clips:
+        for clip in clips if videos else ():
             if not clip.grouped and (video := videos.get(_file_of(clip))):
                 key = video.recording or video.name
-                clip.source, clip.split_key = _file_of(clip) if key in namesakes else key, key
+                clip.source, clip.split_key = video.file if key in namesakes else key, key
 
 
 def _file_of(clip: Clip) -> str:
@@ -74,7 +75,7 @@ def _videos(clips: list[Clip]) -> dict[str, _Video]:
         # The folders of a link are the server's business.
         parent, folders, has_label = (parent, (), False) if clip.url else read_folders(parent)
         video = videos[file] = _Video(
-            clip, parent + name, folders, has_label or file != clip.source
+            file, clip.label, parent + name, folders, has_label or file != clip.source
         )
         if recording := recording_in(stem):
             video.recording, video.shown_by = recording, "names"
@@ -94,7 +95,7 @@ def _plain(name: str) -> str:
 def _find_recording_folders(videos: list[_Video]) -> None:
     """Take the outermost folder of each video that stands for neither a class nor the dataset."""
     large = min(max(len(videos) / 2, LARGE_FOLDER_VIDEOS), len(videos))
-    labelled = sum(1 for video in videos if video.clip.label)
+    labelled = sum(1 for video in videos if video.label)
     videos, depth = [video for video in videos if video.folders], 0
     while not all(video.recording for video in videos):
         sizes = Counter(video.folders[depth] for video in videos)
@@ -118,7 +119,7 @@ def _find_recording_folders(videos: list[_Video]) -> None:
 def _class_folders(videos: list[_Video], depth: int, labelled: int) -> set[str]:
     """Find folders that match the labels under other names, as when the labels are numbers."""
     counts = Counter(
-        (v.clip.label, v.folders[depth]) for v in videos if v.clip.label and not v.in_label_folder
+        (v.label, v.folders[depth]) for v in videos if v.label and not v.in_label_folder
     )
     main = {label: (folder, size) for (label, folder), size in reversed(counts.most_common())}
     folders = {folder for folder, _ in main.values()}
@@ -129,10 +130,10 @@ def _class_folders(videos: list[_Video], depth: int, labelled: int) -> set[str]:
 def _namesakes(videos: list[_Video]) -> set[str]:
     """Find the keys whose files share nothing but a name, as `cats/1.mp4` and `dogs/1.mp4` do."""
     first: dict[str, _Video] = {}
-    repeated, varied = set(), set()
+    repeated, varied = set[str](), set[str]()
     for video in videos:
         other = first.setdefault(key := video.recording or video.name, video)
-        if other is not video and _file_of(other.clip) != _file_of(video.clip):
+        if other.file != video.file:
             same = other.name == video.name and video.shown_by != "names"
             (repeated if same else varied).add(key)
     return repeated - varied
@@ -140,19 +141,13 @@ def _namesakes(videos: list[_Video]) -> set[str]:
 
 def _describe(videos: list[_Video]) -> Iterator[str]:
     for evidence in ("names", "folders"):
-        recordings = defaultdict(list)
-        for video in videos:
-            if video.shown_by == evidence:
-                recordings[video.recording].append(video.clip)
-        if shared := {
-            name: clips
-            for name, clips in recordings.items()
-            if len(clips) > 1 and _file_of(clips[0]) != _file_of(clips[-1])
-        }:
-            name, (one, *_, other) = next(iter(shared.items()))
+        files = {video.file: video.recording for video in videos if video.shown_by == evidence}
+        if shared := {name: size for name, size in Counter(files.values()).items() if size > 1}:
+            name = next(iter(shared))
+            one, other, *_ = (file for file, recording in files.items() if recording == name)
             yield (
-                f"Their {evidence} show that {counted(sum(map(len, shared.values())), 'video')} "
-                f"come from {counted(len(shared), 'recording')}: {_file_of(one)} and "
-                f"{_file_of(other)} are both from {name!r}, for one. Automatic splits keep each "
-                "recording together. A group column or data.pattern overrules this."
+                f"Their {evidence} show that {counted(sum(shared.values()), 'video')} come from "
+                f"{counted(len(shared), 'recording')}: {one} and {other} are both from {name!r}, "
+                "for one. Automatic splits keep each recording together. A group column or "
+                "data.pattern overrules this."
             )
