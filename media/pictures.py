@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -71,6 +72,20 @@ def from_image(file: BinaryIO, size: int) -> NDArray[np.uint8] | None:
         if error.errno:  # This is a disk error. Pillow's own errors have no errno.
             raise
         raise ClipError("the image is cut off (truncated) or damaged") from error
+
+
+def thumbnail(path: Path, side: int) -> tuple[tuple[int, int], NDArray[np.uint8]]:
+    """An image file's width and height, and a rough [side, side, 3] copy that is quick to make."""
+    try:
+        if not path.is_file():  # Opening a pipe would block.
+            raise ClipError("the path is not a regular file")
+        with Image.open(path, formats=_IMAGE_FORMATS) as image:
+            size = image.size
+            limits.check_resolution(*size, limits.MAX_IMAGE_PIXELS)
+            image.draft("RGB", (4 * side, 4 * side))
+            return size, np.asarray(_opaque_rgb(image).resize((side, side), Image.Resampling.BOX))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ClipError("the image cannot be read") from error
 
 
 def _opaque_rgb(image: Image.Image) -> Image.Image:

@@ -1,4 +1,4 @@
-"""Sample evenly spaced pictures from a window of a video, or from a still image."""
+"""Sample evenly spaced pictures from a window of a video, a folder of frames or a still image."""
 
 import stat
 from bisect import bisect_left, bisect_right
@@ -15,6 +15,7 @@ from clipmill.media import pictures
 from clipmill.media.decoding import decode_fully, decode_quickly
 from clipmill.media.diagnosis import explained
 from clipmill.media.errors import ClipError
+from clipmill.media.frame_files import frame_files
 from clipmill.media.timeline import Timeline, scan
 from clipmill.media.video import Video
 
@@ -34,6 +35,10 @@ def sample(path: Path, start: float | None, end: float | None, *, count: int, si
     sampled raises `ClipError`. Calls share no state, so they can run in parallel threads.
     """
     try:
+        if path.is_dir():
+            if start or end is not None:
+                raise ClipError("a folder of frames has no frame rate; leave start and end empty")
+            return _sample_folder(path, count, size)
         if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would block.
             raise ClipError("the path is not a regular file")
         with path.open("rb") as file, explained():
@@ -43,6 +48,22 @@ def sample(path: Path, start: float | None, end: float | None, *, count: int, si
                 return sample_video(video, scan(video, start, end), count=count, size=size)
     except OSError as error:
         raise ClipError(f"the file cannot be read: {error.strerror}", permanent=False) from error
+
+
+def _sample_folder(folder: Path, count: int, size: int) -> Sample:
+    """The frames have no times, so each counts as one second."""
+    files = frame_files(folder)
+    if not files:
+        raise ClipError("the folder holds no pictures")
+    chosen = [(2 * i + 1) * len(files) // (2 * count) for i in range(count)]
+    frames = {}
+    for index in dict.fromkeys(chosen):
+        try:
+            frames[index] = sample(files[index], None, None, count=1, size=size).pixels[0]
+        except ClipError as error:
+            reason = f"in {files[index].name}, {error.reason}"
+            raise ClipError(reason, permanent=error.permanent) from error
+    return Sample(np.stack([frames[index] for index in chosen]), np.array(chosen, np.float64))
 
 
 def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> Sample:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,6 +48,10 @@ def signature(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def joint_signature(files: Sequence[Path]) -> str:
+    return digest([(file.name, signature(file)) for file in files])
+
+
 class FileHashes:
     """Digests of the user's files, which are read again only when their signature changes."""
 
@@ -56,25 +60,15 @@ class FileHashes:
         self._known: dict[str, list[str]] = read_json(cache_file) or {}  # path: [signature, digest]
         self._changed = False
 
-    def of(self, path: Path) -> str:
-        current = signature(path)
+    def of(self, path: Path, files: Sequence[Path] | None = None) -> str:
+        """A folder stands for the content of the given `files`, in their order."""
+        current = signature(path) if files is None else joint_signature(files)
         known = self._known.get(str(path))
         if known is None or known[0] != current:
-            known = self._known[str(path)] = [current, digest_file(path)]
+            content = digest_file(path) if files is None else digest(*map(digest_file, files))
+            known = self._known[str(path)] = [current, content]
             self._changed = True
         return known[1]
-
-    def of_each(
-        self, paths: Sequence[Path], track: Callable[[Sequence[Path]], Iterable[Path]]
-    ) -> dict[Path, str | OSError]:
-        """Return each file's digest, or the reason why it cannot be read."""
-        found: dict[Path, str | OSError] = {}
-        for path in track(paths):
-            try:
-                found[path] = self.of(path)
-            except OSError as error:
-                found[path] = error
-        return found
 
     def signature_when_hashed(self, path: Path) -> str:
         return self._known[str(path)][0]

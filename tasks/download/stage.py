@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import batched, groupby
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from clipmill.engine.section import Unkeyed
 from clipmill.engine.stage import ClipStage, Context, Cost, Result, Work, import_lock
 from clipmill.engine.stopping import stop_signal
 from clipmill.media.errors import ClipError
+from clipmill.media.frame_files import frame_files
 from clipmill.storage.atomic import has_size
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.receipts import Receipts
@@ -36,7 +37,7 @@ FEW_CLIPS = 2  # so few may vanish from a dataset of any size
 
 @dataclass(frozen=True)
 class LocalFile:
-    video: str  # a hash of the file
+    video: str  # a hash of the file, or of the frames in the folder
     window: Window
 
 
@@ -78,7 +79,13 @@ class Download(ClipStage[Clip, Access]):
     @cached_property
     def _file_hashes(self) -> dict[Path, str | OSError]:
         paths = sorted({origin.path for origin in self._origins.values() if origin.path})
-        return self.hashes.of_each(paths, partial(progress.track, title="hashing", unit="files"))
+        found: dict[Path, str | OSError] = {}
+        for path in progress.track(paths, title="hashing", unit="files"):
+            try:
+                found[path] = self.hashes.of(path, frame_files(path) if path.is_dir() else None)
+            except OSError as error:
+                found[path] = error
+        return found
 
     def check(self) -> None:
         """Stop when many listed clips that were present are gone, as with a lost drive."""

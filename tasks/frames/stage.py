@@ -11,7 +11,8 @@ from clipmill.engine.output import Failure
 from clipmill.engine.section import Unkeyed
 from clipmill.engine.stage import ClipStage, Context, Cost, Result, import_lock
 from clipmill.media.errors import ClipError
-from clipmill.storage.fingerprints import digest, digest_bytes, signature
+from clipmill.media.frame_files import frame_files
+from clipmill.storage.fingerprints import digest, digest_bytes, joint_signature, signature
 from clipmill.storage.shards import Row
 from clipmill.tasks.download.output import DownloadOutput
 from clipmill.tasks.frames.arrays import frame_columns
@@ -83,6 +84,8 @@ def _sample(video: Video, size: int) -> Result | Failure:
 def _has_changed(video: Video) -> bool:
     """Frames of a file that is still being copied must not be stored under its earlier hash."""
     try:
+        if video.path.is_dir():
+            return joint_signature(frame_files(video.path)) != video.signature
         return video.signature is not None and signature(video.path) != video.signature
     except OSError:
         return True

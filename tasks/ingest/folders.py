@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from clipmill.engine.errors import InputError
+from clipmill.media.frame_files import IMAGE_SUFFIXES
 from clipmill.tasks.ingest.settings import DataSettings
 
 VIDEO_SUFFIXES = frozenset(
     {".3g2", ".3gp", ".asf", ".avi", ".dv", ".f4v", ".flv", ".gif", ".m2ts", ".m2v", ".m4v", ".mkv"}
     | {".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".ts", ".vob", ".webm"}
     | {".wmv", ".y4m"}
-)
-IMAGE_SUFFIXES = frozenset(
-    {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 )
 MEDIA_SUFFIXES = VIDEO_SUFFIXES | IMAGE_SUFFIXES
 

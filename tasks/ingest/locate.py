@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from clipmill.engine.errors import InputError
-from clipmill.tasks.ingest.folders import list_media
+from clipmill.tasks.ingest.frame_folders import list_named
 from clipmill.tasks.ingest.names import Names, without_thumbnails
 from clipmill.tasks.ingest.records import Clip
 
 
 def find_cut_clips(clips: list[Clip], folder: Path, root: str) -> None:
     """Point each clip at its file in `folder`, if it has one. That file is used whole."""
-    files = Names(without_thumbnails(list_media(folder)))
+    names = (clip.file_name or clip.clip_id for clip in clips)
+    files = Names(without_thumbnails(list_named(folder, names)))
     for clip in clips:
         if path := files.find(clip.file_name or clip.clip_id, clip.where):
             clip.root, clip.path, clip.start, clip.end = root, path, None, None

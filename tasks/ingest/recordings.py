@@ -9,8 +9,7 @@ from functools import cache
 from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.clip_names import names_a_collection, numbered_piece, recording_in
 from clipmill.tasks.ingest.folders import without_media_suffix
-from clipmill.tasks.ingest.records import Clip
-from clipmill.tasks.ingest.splits import SPLIT_NAMES
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Clip
 
 LARGE_FOLDER_VIDEOS = 10
 """From this size on, a folder that holds half of its list is the dataset, and not a recording."""

@@ -4,6 +4,11 @@ import hashlib
 from dataclasses import dataclass, field
 
 SPLIT_ORDER = ["train", "validate", "test"]
+SPLIT_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validate", "validation", "valid", "val", "dev"], "validate"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
 
 @dataclass(slots=True)

@@ -9,13 +9,8 @@ from clipmill.tasks.ingest.documents import read_table
 from clipmill.tasks.ingest.gaps import fill_gaps
 from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.names import Names, note_unknown
-from clipmill.tasks.ingest.records import Clip, stable_hash
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Clip, stable_hash
 
-SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validate", "validation", "valid", "val", "dev"], "validate"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 # The splits by importance, for a sample that is too small to hold all three.
 _PRIORITY = ["train", "test", "validate"]
 _TRAIN_SHARE, _VALIDATE_SHARE = 0.7, 0.1

@@ -11,6 +11,7 @@ from clipmill.engine.wording import counted, some
 from clipmill.storage.atomic import read_json
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.ingest.folders import list_media
+from clipmill.tasks.ingest.frame_folders import list_clips
 from clipmill.tasks.ingest.output import RENUMBERED_CAPTIONS, IngestOutput
 from clipmill.tasks.ingest.settings import DataSettings
 
@@ -36,6 +37,9 @@ class Ingest(JobStage[Inputs]):
 
     def hash_path(self, path: Path, name: str) -> object:
         """A folder stands for the names of its videos. A list's name is in its notes."""
+        if path.is_dir() and path in self.settings.clips:
+            paths, _ = list_clips(path)  # which the pictures decide too
+            return digest(path.resolve().name if paths == ["."] else paths)
         if path.is_dir():
             return digest(list_media(path))
         return [path.name, super().hash_path(path, name)]
