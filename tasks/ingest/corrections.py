@@ -1,6 +1,7 @@
 """The table of fixes that apply on top of the lists."""
 
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -90,8 +91,7 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
         return fixes
     # A pre-training image must be named in full, so that `7` never means `pretrain/7`.
     names = Names(clip_id for clip_id, clip in clips.items() if not clip.pretrain)
-    # Where the lists give one label a clip, a separator is part of the label's name.
-    takes_several = any(clip.labels is not None for clip in clips.values())
+    read_labels = _label_reader(clips.values(), notes)
     unknown = []
     for row in read_table(path, CORRECTIONS, notes).rows:
         action, target, value, _ = _read_row(row)
@@ -106,8 +106,7 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
         elif action == "label":
             if clips[clip_id].pretrain:
                 raise row.error("a pre-training image takes no label.")
-            labels = LABEL_SEPARATOR.split(value) if takes_several else [value]
-            fixes.labels[clip_id] = tuple(filter(None, map(str.strip, labels)))
+            fixes.labels[clip_id] = read_labels(value.strip(), row.where)
         else:
             caption = Caption(clip_id, value, None, row.origin, row.number)
             fixes.captions.setdefault(clip_id, []).append(caption)
@@ -115,6 +114,29 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
     if fixes.dropped:
         notes.append(f"Left out {counted(len(fixes.dropped), 'clip')} that {path.name} drops.")
     return fixes
+
+
+def _label_reader(
+    clips: Collection[Clip], notes: list[str]
+) -> Callable[[str, str], tuple[str, ...]]:
+    """Return a function that reads the value of a `label` row, given where the row is."""
+    takes_several = any(clip.labels is not None for clip in clips)
+    listed = {name for clip in clips for name in clip.labels or [clip.label]}
+
+    def read(value: str, where: str) -> tuple[str, ...]:
+        parts = tuple(filter(None, map(str.strip, LABEL_SEPARATOR.split(value))))
+        if value in listed:  # A class's own name may hold a separator.
+            return (value,)
+        if takes_several or not value:
+            return parts
+        if len(parts) > 1:
+            notes.append(
+                f"{where}: read {value!r} as one class, since the lists give one label a clip. "
+                "For several, name the list's column `labels`."
+            )
+        return (value,)
+
+    return read
 
 
 def guarded(cell: str) -> str:

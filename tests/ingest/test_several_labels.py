@@ -37,6 +37,23 @@ def test_a_correction_sets_all_labels_where_the_list_takes_several(project, colu
     assert rows == [(corrected, True), ([], True), (["dog"], False)]
 
 
+def test_a_correction_with_a_separator_says_when_it_makes_a_new_class(project):
+    project.write("clips.csv", "path,label\na.mp4,dog\nb.mp4,either|or\nc.mp4,dog\n")
+    project.write("fixes.csv", "action,target,value\nlabel,a,either|or\nlabel,c,dog;rain\n")
+    (note,) = [n for n in project.load(corrections="fixes.csv").notes if "as one class" in n]
+    assert "'dog;rain'" in note
+
+
+def test_a_correction_can_name_a_listed_class_that_holds_a_separator(project):
+    project.write(
+        "clips.jsonl",
+        '{"path": "a.mp4", "labels": ["either|or", "dog"]}\n{"path": "b.mp4", "labels": ["dog"]}',
+    )
+    project.write("fixes.csv", "action,target,value\nlabel,b,either|or\n")
+    rows = project.rows("labels", clips="clips.jsonl", corrections="fixes.csv")
+    assert rows == [(["either|or", "dog"],), (["either|or"],)]
+
+
 def test_the_clips_table_can_be_a_stages_input(project):
     def key(labels):
         project.write("clips.csv", f"path,labels\na.mp4,{labels}\n")
