@@ -17,7 +17,7 @@ from clipmill.tasks.ingest.corrections import Correction, guarded, read_rows
 from clipmill.tasks.ingest.delimited import read_grid
 from clipmill.tasks.ingest.documents import read_table
 from clipmill.tasks.ingest.settings import DataSettings
-from clipmill.tasks.ingest.tables import find_header
+from clipmill.tasks.ingest.sheets import find_header
 
 COLUMNS = ["action", "target", "value", "reason"]
 

@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from clipmill.engine.errors import InputError
 from clipmill.tasks.ingest.link_secrets import excerpt
 
-_ID = "clipid videoid imageid clipname videoname clip id name key"
+KEY = "object key"
+"""The column that holds the keys of a JSON object which is keyed by clip."""
+
+_ID = "clipid objectkey videoid imageid clipname videoname clip id name key"
 _FILE = "path filepath videopath clippath imagepath filename file videofile video image"
 _SPLIT = "split subset set partition datasplit"
 _CAPTION = "caption captions sentence sentences"
+
+
+class ColumnError(InputError):
+    """A column whose role the user must settle. `init` stops for this, and writes nothing."""
 
 
 def plain(header: object) -> str:
@@ -22,7 +29,9 @@ def plain(header: object) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Schema:
+    """The columns of one kind of table."""
+
     synonyms: dict[str, str]
     """For each column, its names in order of preference."""
     required: tuple[str, ...]
@@ -42,7 +51,7 @@ class Layout:
         return sum(column in found for column in self.required), len(found)
 
     def check(self, name: str, header: Sequence[object]) -> dict[str, list[int]]:
-        """Match a header, and refuse it if a column is missing or repeated."""
+        """Match a header, and refuse it if a column is missing."""
         found = self.match(header)
         for column in self.required:
             if column not in found:
@@ -51,18 +60,16 @@ class Layout:
                     f"{name} has no {column} column; its header reads {seen}. "
                     f"The header must name {' and '.join(self.required)}."
                 )
-        for column, positions in found.items():
-            if len(positions) > 1 and column != "caption":
-                raise InputError(f"{name} has {len(positions)} {column} columns. Keep one.")
         return found
 
 
-CLIPS = Layout(
+CLIPS = Schema(
     {
         # A file's name serves as its id where the table has no other.
         "clip_id": f"{_ID} {_FILE}",
         "url": "url videourl clipurl youtubeurl link videolink youtubelink uri youtubeid ytid",
         "path": _FILE,
+        "video": "videoid videoname",
         "start": "start starttime timestart clipstart begin begintime from in",
         "end": "end endtime timeend clipend stop stoptime finish to out",
         "duration": "duration length",
@@ -72,9 +79,9 @@ CLIPS = Layout(
         "group": "group groupid sourcevideo sourceid",
         "caption": _CAPTION,
     },
-    required=("clip_id",),
+    required=(),  # Without a column of ids, clips are named after their videos.
 )
-CAPTIONS = Layout(
+CAPTIONS = Schema(
     {
         "clip_id": f"{_ID} {_FILE}",
         "caption": f"{_CAPTION} raw captiontext text description",
@@ -82,7 +89,7 @@ CAPTIONS = Layout(
     },
     required=("clip_id", "caption"),
 )
-SPLITS = Layout({"clip_id": f"{_ID} {_FILE}", "split": _SPLIT}, required=("clip_id", "split"))
-CORRECTIONS = Layout(
+SPLITS = Schema({"clip_id": f"{_ID} {_FILE}", "split": _SPLIT}, required=("clip_id", "split"))
+CORRECTIONS = Schema(
     {name: name for name in ("action", "target", "value", "reason")}, required=("action", "target")
 )

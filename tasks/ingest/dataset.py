@@ -13,11 +13,11 @@ from clipmill.tasks.ingest.captions import attach, number
 from clipmill.tasks.ingest.corrections import read_corrections
 from clipmill.tasks.ingest.labels import merge_labels
 from clipmill.tasks.ingest.link_secrets import without_secrets
-from clipmill.tasks.ingest.lists import read_captions, read_list
+from clipmill.tasks.ingest.lists import read_captions, read_lists
 from clipmill.tasks.ingest.locate import find_cut_clips, set_root
 from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.pretrain import read_pretrain
-from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing
+from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing, Reading
 from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.splits import assign_splits, sample
 
@@ -41,6 +41,7 @@ class Dataset:
     """The clips whose links have secrets, which the `clips` table leaves out."""
     notes: list[str]
     """What was skipped, merged or guessed, in sentences for the user."""
+    readings: list[Reading]
 
 
 def load(settings: DataSettings, renumbered: Mapping[int, int] | None = None) -> Dataset:
@@ -48,14 +49,14 @@ def load(settings: DataSettings, renumbered: Mapping[int, int] | None = None) ->
     try:
         return _load(settings, renumbered or {})
     except InputError as error:  # the message may quote a signed link
-        raise InputError(without_secrets(str(error))) from None
+        raise type(error)(without_secrets(str(error))) from None
 
 
 def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     notes: list[str] = []
-    lists = [read_list(path, notes) for path in settings.clips]
+    lists = read_lists(settings, notes)
     for index, listing in enumerate(lists):
-        set_root(listing.clips, f"clips:{index}", settings.videos is not None)
+        set_root(listing.clips, f"clips:{index}", bool(settings.videos) or listing.is_published)
     images = read_pretrain(settings.pretrain, notes) if settings.pretrain else Listing()
     listed = _by_id([clip for listing in [*lists, images] for clip in listing.clips])
     fixes = read_corrections(settings.corrections, listed, notes)
@@ -91,7 +92,8 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     )
     signed = sorted(clip.clip_id for clip in clips if clip.link != clip.url)
     notes = list(map(without_secrets, notes))
-    return Dataset(clip_table, caption_table, spellings, changes, signed, notes)
+    readings = [reading for listing in lists for reading in listing.readings]
+    return Dataset(clip_table, caption_table, spellings, changes, signed, notes, readings)
 
 
 def read_references(path: Path) -> dict[str, list[str]]:
@@ -110,7 +112,10 @@ def _by_id(clips: list[Clip]) -> dict[str, Clip]:
         if first.setdefault(clip.clip_id, clip) is not clip
     ]
     if repeats:
-        raise InputError(f"{some(repeats)}. Each clip needs an id of its own.")
+        raise InputError(
+            f"{some(repeats)}. Each clip needs an id of its own. "
+            "If a dataset has several alternative splits, name the lists of only one."
+        )
     return first
 
 

@@ -2,35 +2,33 @@
 
 import csv
 import io
+from dataclasses import replace
 from itertools import islice
 
 from clipmill.engine.errors import InputError
-from clipmill.tasks.ingest import tables
-from clipmill.tasks.ingest.columns import Layout
+from clipmill.engine.user_files import MAX_FILE_BYTES
+from clipmill.tasks.ingest.columns import Schema
+from clipmill.tasks.ingest.sheets import HEADER_SEARCH_ROWS, Sheet, find_header, from_grid
+
+DELIMITERS = ",;\t|"
 
 
-def read_delimited(name: str, text: str, layout: Layout, notes: list[str]) -> tables.Table:
-    grid, delimiter = read_grid(name, text, layout)
-    table = tables.from_grid(name, grid, layout, notes)
-    table.delimiter = delimiter
-    _, at = tables.find_header(grid, layout)
-    header = grid[at] if grid else []
-    width = max((i + 1 for i, cell in enumerate(header) if cell.strip()), default=0)
-    for number, row in enumerate(grid[at + 1 :], at + 2):
-        if "".join(row[width:]).strip():
-            raise InputError(
-                f"{name}, row {number}: more cells than the header's {width}. "
-                f"Put double quotes around any cell that holds {delimiter!r}."
-            )
-    return table
+def read_delimited(name: str, text: str, schema: Schema, notes: list[str]) -> Sheet:
+    grid, delimiter = read_grid(name, text, schema)
+    return replace(from_grid(name, grid, schema, notes), delimiter=delimiter)
 
 
-def read_grid(name: str, text: str, layout: Layout) -> tuple[list[list[str]], str]:
+def read_grid(name: str, text: str, schema: Schema) -> tuple[list[list[str]], str]:
     """Return the cells of every row, and the delimiter that gives the best header."""
-    headers = {delimiter: _header(text, delimiter, layout) for delimiter in ",;\t|"}
-    delimiter = max(headers, key=lambda delimiter: layout.score(headers[delimiter]))
+    headers = {delimiter: _header(text, delimiter, schema) for delimiter in DELIMITERS}
+    delimiter = max(headers, key=lambda delimiter: schema.score(headers[delimiter]))
     # Spaces after the delimiter are padding only if the header has them too.
     padded = any(cell.startswith(" ") for cell in headers[delimiter])
+    return split_cells(name, text, delimiter, padded=padded), delimiter
+
+
+def split_cells(name: str, text: str, delimiter: str, *, padded: bool) -> list[list[str]]:
+    csv.field_size_limit(MAX_FILE_BYTES)  # A cell of Panda-70M holds all the captions of a video.
     lines = io.StringIO(text, newline="").readlines()
     grid: list[list[str]] = []
     try:
@@ -39,16 +37,19 @@ def read_grid(name: str, text: str, layout: Layout) -> tuple[list[list[str]], st
     except csv.Error as error:
         if delimiter != "\t":
             raise InputError(
-                f"{name}, row {len(grid) + 1}: a quote is not closed, or a cell is over the limit "
-                f"of {tables.MAX_CELL_CHARACTERS:,} characters. "
+                f"{name}, row {len(grid) + 1}: a quote is not closed. "
                 'Inside quotes, write a quote twice ("").'
             ) from error
         # Scripts often write TSV without quoting, so that a quote is part of its cell.
         grid = [line.rstrip("\r\n").split("\t") for line in lines]
-    return grid, delimiter
+    return grid
 
 
-def _header(text: str, delimiter: str, layout: Layout) -> list[str]:
-    reader = csv.reader(io.StringIO(text[: 2**16], newline=""), delimiter=delimiter)
-    top = list(islice(reader, tables.HEADER_SEARCH_ROWS)) or [[]]
-    return top[tables.find_header(top, layout)[1]]
+def top_rows(text: str, delimiter: str) -> list[list[str]]:
+    lines = io.StringIO(text[: 2**16], newline="")
+    return list(islice(csv.reader(lines, delimiter=delimiter), HEADER_SEARCH_ROWS)) or [[]]
+
+
+def _header(text: str, delimiter: str, schema: Schema) -> list[str]:
+    top = top_rows(text, delimiter)
+    return top[find_header(top, schema)[1]]

@@ -16,6 +16,8 @@ _EXCERPT, _LONGEST_LINK = 40, 10_000  # characters
 # The second form has a password in which a "/", "?" or "#" is not escaped.
 _LOGIN = r"[^/?#]*@|[^/?#:\[]*:(?!\d*[/?#])[^@]*@"
 _LINK = re.compile(rf"(\w+://)(?:{_LOGIN})?([^/?#]*)([^?#]*)(?:\?([^#]*))?(#.*)?", re.DOTALL)
+# Most links are of this kind, and looking for each kind of secret in them would take long.
+_HAS_NO_SECRET = re.compile(r"[^?@=]*(\?v=[\w-]+)?")
 _LINK_IN_TEXT = re.compile(r"""\w+://[^\s'"]+(?<![.,;:)])""")
 
 # Each key matches a signature's query parameter, and its value the parameters that come with it.
@@ -52,7 +54,7 @@ def public_link(text: str, *, token_names_video: bool = False) -> str:
     A token that identifies the video is replaced by its hash. That is the case if the caller says
     so, or if nothing else in the link could identify the video.
     """
-    if not (match := _LINK.fullmatch(text)):
+    if _HAS_NO_SECRET.fullmatch(text) or not (match := _LINK.fullmatch(text)):
         return text
     scheme, host, path, query, fragment = match.groups("")
     path = _TOKEN_IN_PATH.sub("", path)

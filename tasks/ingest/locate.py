@@ -1,25 +1,55 @@
 """Finding the local file of each clip."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from clipmill.engine.errors import InputError
-from clipmill.tasks.ingest.folders import list_media
+from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, list_media, suffix
 from clipmill.tasks.ingest.names import Names, without_thumbnails
 from clipmill.tasks.ingest.records import Clip
+from clipmill.tasks.ingest.urls import source_of
 
 
 def find_cut_clips(clips: list[Clip], folder: Path, root: str) -> None:
-    """Point each clip at its file in `folder`, if it has one. That file is used whole."""
+    """Point each clip at its file in `folder`, if it has one.
+
+    A file that is named by the clip's id is used whole, and one named by its video is cut.
+    """
     files = Names(without_thumbnails(list_media(folder)))
+    uncut: defaultdict[tuple[str, ...], list[Clip]] = defaultdict(list)
     for clip in clips:
-        if path := files.find(clip.file_name or clip.clip_id, clip.where):
-            clip.root, clip.path, clip.start, clip.end = root, path, None, None
+        uncut[_video_names(clip)].append(clip)
+    # A name such as `video.mp4` may end the links or paths of several videos.
+    uses = Counter(name for names in uncut for name in names[-1:])
+    for names, same_video in uncut.items():
+        unique = [name for name in names if uses[name] < 2 or name == names[0]]
+        for clip in same_video:
+            if path := files.find(clip.file_name or clip.clip_id, clip.where):
+                clip.root, clip.path, clip.start, clip.end = root, path, None, None
+            elif path := next(filter(None, (files.find(n, clip.where) for n in unique)), None):
+                clip.root, clip.path = root, path
 
 
-def set_root(clips: list[Clip], root: str, has_videos: bool) -> None:
+def _video_names(clip: Clip) -> tuple[str, ...]:
+    """Return what the file of a clip's video may be called. The last name is the shortest."""
+    names = [name for name in (clip.video, clip.path) if name]
+    if clip.url:
+        source = source_of(clip.url)
+        if "/" not in source:  # a YouTube id, which ActivityNet's files have after `v_`
+            return (*names, f"v_{source}", source)
+        if suffix(name := unquote(urlsplit(clip.url).path).rpartition("/")[2]) in MEDIA_SUFFIXES:
+            return (*names, source, name)
+    if clip.video and clip.path:
+        return (*names, clip.path.rpartition("/")[2])
+    is_window = clip.start is not None or clip.end is not None
+    return (clip.source,) if clip.grouped and is_window and not names else tuple(names)
+
+
+def set_root(clips: list[Clip], root: str, may_lack_files: bool) -> None:
     """Record that the paths of one list are relative to `root`."""
     for clip in clips:
-        if not has_videos:
+        if not may_lack_files:
             clip.path = clip.path or clip.file_name
             if not clip.path and not clip.url:
                 raise InputError(

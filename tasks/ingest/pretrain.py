@@ -5,11 +5,11 @@ from dataclasses import replace
 from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.captions import attach
-from clipmill.tasks.ingest.lists import read_list
+from clipmill.tasks.ingest.lists import ListReader
 from clipmill.tasks.ingest.locate import find_cut_clips
 from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.records import Clip, Listing
-from clipmill.tasks.ingest.settings import Pretrain
+from clipmill.tasks.ingest.settings import DataSettings, Pretrain
 from clipmill.tasks.ingest.splits import pretrain_split
 
 PREFIX = "pretrain/"
@@ -18,7 +18,7 @@ PREFIX = "pretrain/"
 def read_pretrain(settings: Pretrain, notes: list[str]) -> Listing:
     """The images that are both present and captioned."""
     name = settings.captions.name
-    listing = read_list(settings.captions, notes)
+    listing = ListReader(DataSettings(clips=[settings.captions]), notes).read(settings.captions)
     captions = attach(listing.captions, Names(clip.clip_id for clip in listing.clips), notes)
     captioned = {caption.clip_id for caption in captions}
     find_cut_clips(listing.clips, settings.images, "pretrain")

@@ -31,6 +31,8 @@ class Clip:
     """Its labels, if its list can give a clip several. Then `label` is not set by the list."""
     grouped: bool = False
     """Whether the list itself has said which recording it comes from, as its `source`."""
+    video: str | None = None
+    """The list's name for the video that it is cut from, where that is not its link or path."""
 
 
 @dataclass(slots=True)
@@ -46,12 +48,25 @@ class Caption:
         return f"{self.origin} {self.row}"
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How a file was understood."""
+
+    name: str
+    layout: str
+    roles: dict[str, str] = field(default_factory=dict)
+    """For each role, the column or other place that it was taken from."""
+
+
 @dataclass
 class Listing:
     """The content of one clip list."""
 
     clips: list[Clip] = field(default_factory=list)
     captions: list[Caption] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+    is_published: bool = False
+    """Whether it has a published dataset's layout. Such a list may say nothing of files."""
 
 
 def stable_hash(purpose: str, text: str) -> int:

@@ -2,74 +2,219 @@
 
 import posixpath
 import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from clipmill.engine.wording import counted, some
+from clipmill.tasks.ingest.columns import plain
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix, without_media_suffix
 from clipmill.tasks.ingest.link_secrets import public_links_for
-from clipmill.tasks.ingest.records import Caption, Clip
-from clipmill.tasks.ingest.tables import Table
-from clipmill.tasks.ingest.times import read_windows
+from clipmill.tasks.ingest.mapping import Mapped
+from clipmill.tasks.ingest.records import Caption, Clip, Listing
+from clipmill.tasks.ingest.tables import Table, keyword, optional
+from clipmill.tasks.ingest.times import FrameRate, Times, read_windows
 from clipmill.tasks.ingest.urls import canonical_url, is_url, source_of
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
+_VIDEO_COLUMNS = {"videoid", "videoname"}
 
 
-def clips_in(table: Table) -> list[Clip]:
-    ids = [row.required("clip_id") for row in table.rows]
-    windows = read_windows(table)
-    links = [row.text("url" if is_url(row.text("url")) else "path") for row in table.rows]
-    public = public_links_for(zip(ids, links, windows, strict=True))
-    id_is_file = table.columns.get("path") == table.columns.get("clip_id")
-    clips: list[Clip] = []
-    latest: dict[str, Clip] = {}
-    for row, clip_id, (start, end) in zip(table.rows, ids, windows, strict=True):
-        url, path, label = row.optional("url"), row.optional("path"), row.text("label")
-        if broken := next(filter(_CONTROL.search, (clip_id, url, path, label)), None):
-            raise row.error(f"{public(broken)[:60]!r} holds a line break or control character.")
-        if id_is_file and not is_url(path):
-            # A column named `video` holds either file names or bare ids.
-            clip_id = without_media_suffix(_posix(clip_id))
-            path = path if suffix(path) in MEDIA_SUFFIXES else ""
+def read_rows(
+    mapped: Mapped, frame_rate: FrameRate, numbered: Counter[str], notes: list[str]
+) -> tuple[Listing, dict[str, str]]:
+    """Return the clips and captions, and where each role was taken from.
+
+    `numbered` counts the clips of each video that earlier lists have numbered.
+    """
+    table = mapped.table
+    starts, ends = read_windows(table, frame_rate)
+    if (seconds := mapped.layout.seconds) and "end" not in table.columns:
+        ends = [(start or 0) + seconds for start in starts]
+    clips = _clips(table, starts, ends)
+    _add_labels(clips, table, mapped.layout.label_noise)
+    template = _id_template(mapped, clips)
+    if template:
+        _name_clips(clips, template, numbered, has_ids="clip_id" in table.columns)
+    for index in [index for index, clip in enumerate(clips) if not clip.clip_id]:
+        role = next(r for r in ("clip_id", "video", "path", "url") if r in table.columns)
+        table.reject(index, f"{role} is empty. Fill it in or remove the row.")
+    distinct = list(_distinct(clips, table))
+    table.bad_rows.report(table.sheet.name, len(clips) - len(table.rejected), notes)
+    captions = captions_in(table, notes, [clip.clip_id for clip in clips])
+    roles = {role: table.header(role) for role in table.columns}
+    if "end" in roles or "start" not in roles:
+        roles.pop("duration", None)
+    if seconds and "end" not in roles:
+        roles["end"] = f"{seconds:g} s after the start"
+    if template:
+        roles["clip_id"] = "made as " + template.replace(":0>6", "")
+    return Listing(distinct, captions), roles
+
+
+def _clips(table: Table, starts: Times, ends: Times) -> list[Clip]:
+    """Return a clip for every row, even a rejected one."""
+    ids, videos, groups = map(table.texts, ("clip_id", "video", "group"))
+    urls, paths = (_each(optional, table, role) for role in ("url", "path"))
+    if table.columns.get("path") == table.columns.get("clip_id") and "path" in table.columns:
+        for index, path in enumerate(paths):
+            if not is_url(path):  # A column named `video` holds either file names or bare ids.
+                ids[index] = ids[index] and without_media_suffix(_posix(ids[index]))
+                paths[index] = path if suffix(path) in MEDIA_SUFFIXES else ""
+    public = _public_links(ids, urls, paths, starts, ends)
+    for cells in (ids, videos, urls, paths, table.texts("label")):
+        if _CONTROL.search("".join(cells)):
+            for index, cell in enumerate(cells):
+                if _CONTROL.search(cell):
+                    problem = "holds a line break or control character."
+                    table.reject(index, f"{public(cell)[:60]!r} {problem}")
+    # Only a link can hold a secret, and most lists have none among their names.
+    ids, videos, groups = (
+        list(map(public, cells)) if "://" in "".join(cells) else cells
+        for cells in (ids, videos, groups)
+    )
+    clips, origin, splits = [], table.origin, _each(keyword, table, "split")
+    rows = zip(
+        table.sheet.numbers, ids, videos, groups, urls, paths, splits, starts, ends, strict=True
+    )
+    for index, (number, clip_id, video, group, url, path, split, start, end) in enumerate(rows):
+        link = ""
+        if not (url or path) and is_url(video):
+            url, video = table.raw("video")[index].strip(), ""
         try:
-            link, _ = _url_and_path(url, path)
-            url, path = _url_and_path(public(url), public(path))
+            url, link, path = _locations(url, path, public)
         except ValueError as error:
-            raise row.error(f"the url cannot be used: {error}.") from error
-        clip_id = public(clip_id)
-        source = public(row.text("group")) or (source_of(url) if url else path) or clip_id
-        clip = Clip(clip_id, source, row.where, label or None, row.keyword("split"))
-        clip.url, clip.link, clip.path = url or None, link or None, path or None
-        clip.start, clip.end = start, end
-        clip.grouped = bool(row.text("group"))
-        if row.labels is not None:
-            clip.label, clip.labels = None, row.labels
-        # A list that includes captions repeats the clip for each of them.
-        if "caption" not in table.columns or latest.get(clip_id) != clip:
-            clips.append(clip)
-        latest[clip_id] = clip
+            table.reject(index, f"the url cannot be used: {error}.")
+            url = ""
+        source = group or (source_of(url) if url else path) or video or clip_id
+        clip = Clip(clip_id, source, f"{origin} {number}", None, split, url or None, link or None)
+        clip.path, clip.start, clip.end = path or None, start, end
+        clip.grouped, clip.video = bool(group), video or None
+        clips.append(clip)
     return clips
+
+
+def _each(clean: Callable[[str], str], table: Table, role: str) -> list[str]:
+    cells = table.raw(role)
+    return list(map(clean if role in table.columns and role != "split" else cache(clean), cells))
+
+
+def _public_links(
+    ids: list[str], urls: list[str], paths: list[str], starts: Times, ends: Times
+) -> Callable[[str], str]:
+    rows = zip(ids, urls, paths, starts, ends, strict=True)
+    return public_links_for(
+        (clip_id or link, link, (start, end))
+        for clip_id, url, path, start, end in rows
+        if "://" in (link := url if "://" in url else path)
+    )
 
 
 def _posix(path: str) -> str:
     return path if is_url(path) else posixpath.normpath(path.replace("\\", "/"))
 
 
-def _url_and_path(url: str, path: str) -> tuple[str, str]:
-    """Tell links from files by their form, since one column often holds both."""
-    if is_url(path):
+def _locations(url: str, path: str, public: Callable[[str], str]) -> tuple[str, str, str]:
+    """Return the public link, the full link and the file. One column often holds both kinds."""
+    if path and is_url(path):
         url, path = url or path, ""
-    elif not is_url(url) and suffix(url) in MEDIA_SUFFIXES:
+    elif "." in url and not is_url(url) and suffix(url) in MEDIA_SUFFIXES:
         url, path = "", path or url
-    return url and canonical_url(url), path and _posix(path)
+    link = url and canonical_url(url)
+    shown = public(url) if "://" in url else url
+    return link if shown == url else canonical_url(shown), link, path and _posix(path)
 
 
-def captions_in(table: Table, notes: list[str]) -> list[Caption]:
-    captions = []
-    for row in table.rows if "caption" in table.columns else []:
-        given = row.text("caption_id")
-        caption_id = int(given) if given.isdecimal() and len(given) < 19 else None  # fits int64
-        raw = row.cells["caption"]
-        captions.append(Caption(row.required("clip_id"), raw, caption_id, row.origin, row.number))
+def _add_labels(clips: list[Clip], table: Table, noise: str) -> None:
+    removed = dict.fromkeys(map(ord, noise))
+    cleaned = cache(lambda label: label.strip().translate(removed))
+    if "labels" in table.columns:
+        for clip, labels in zip(clips, table.lists["labels"], strict=True):
+            clip.labels = tuple(dict.fromkeys(filter(None, map(cleaned, labels))))
+    elif "label" in table.columns:
+        for clip, label in zip(clips, map(cleaned, table.raw("label")), strict=True):
+            clip.label = label or None
+
+
+def _id_template(mapped: Mapped, clips: list[Clip]) -> str:
+    """Return how clips are named after their videos, or "" if the list has an id for each."""
+    table = mapped.table
+    is_timed = "start" in table.columns or "end" in table.columns
+    if "clip_id" in table.columns:
+        names_file = table.columns["clip_id"] == table.columns.get("path")
+        names_video = names_file or plain(table.header("clip_id")) in _VIDEO_COLUMNS
+        if not (names_video or mapped.is_nested or "clip_id" in mapped.chosen) or not is_timed:
+            return ""
+        windows = {(clip.clip_id, clip.start, clip.end) for clip in clips}
+        is_repeated = len(windows) > len({clip.clip_id for clip in clips})
+        # Otherwise a whole video in data.videos would be taken for the clip of that name.
+        is_cut = names_video and mapped.chosen.keys() & {"clip_id", "start", "window"} in (
+            {"start"},
+            {"window"},
+        )
+        if not (is_repeated or is_cut):
+            return ""
+    if mapped.layout.clip_id:
+        return mapped.layout.clip_id
+    if not is_timed:
+        return "{video}"
+    return "{video}_{number}" if mapped.is_nested else "{video}_{start}_{end}"
+
+
+def _name_clips(clips: list[Clip], template: str, numbered: Counter[str], *, has_ids: bool) -> None:
+    @cache
+    def shown(seconds: float | None) -> str:
+        return "end" if seconds is None else f"{seconds:f}".rstrip("0").rstrip(".")
+
+    counts, by_path = "{number}" in template, "{file}" in template
+    for clip in clips:
+        if has_ids:
+            clip.video = clip.video or clip.clip_id
+        file = clip.clip_id or (by_path and clip.path) or clip.video or clip.path
+        video = without_media_suffix(file or (source_of(clip.url) if clip.url else ""))
+        if "{name}" in template:
+            video = video.rpartition("/")[2]
+        number = 0
+        if counts:
+            number = numbered[video]
+            numbered[video] = number + 1
+        if video and (clip.start is not None or clip.end is not None):
+            start, end = shown(clip.start or 0), shown(clip.end)
+            video = template.format(video=video, file=video, start=start, end=end, number=number)
+        clip.clip_id = video
+
+
+def _distinct(clips: list[Clip], table: Table) -> Iterator[Clip]:
+    """Leave out rejected rows, and those that repeat a clip to give it another caption."""
+    first: dict[str, Clip] = {}
+    for index, clip in enumerate(clips):
+        if index in table.rejected:
+            continue
+        earlier = first.setdefault(clip.clip_id, clip)
+        if earlier is clip:
+            yield clip
+        elif "caption" not in table.columns or earlier != clip:
+            table.reject(
+                index,
+                f"the clip_id {clip.clip_id!r} is already used by {earlier.where}. "
+                "Each clip needs an id of its own.",
+            )
+
+
+def captions_in(table: Table, notes: list[str], ids: list[str] | None = None) -> list[Caption]:
+    if "caption" not in table.columns:
+        return []
+    captions, origin = [], table.origin
+    ids = ids or table.texts("clip_id")
+    rows = zip(
+        table.sheet.numbers, ids, table.texts("caption_id"), table.lists["caption"], strict=True
+    )
+    for index, (number, clip_id, given, texts) in enumerate(rows):
+        if not clip_id:
+            table.reject(index, "clip_id is empty. Fill it in or remove the row.")
+        if index not in table.rejected:
+            caption_id = int(given) if given.isdecimal() and len(given) < 19 else None  # fits int64
+            captions += [Caption(clip_id, raw, caption_id, origin, number) for raw in texts or [""]]
     # Two stray quotes make valid CSV in which one caption swallows the rows between them.
     if table.delimiter and (long := [c.where for c in captions if "\n" in c.raw.strip()]):
         notes.append(

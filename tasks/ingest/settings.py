@@ -2,9 +2,20 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from clipmill.engine.section import Section, UserPath, listed
+
+ROLES = (
+    *("clip_id", "video", "url", "path", "start", "end", "duration", "window", "fps"),
+    *("label", "labels", "caption", "split", "group"),
+)
+
+
+def _check_roles(columns: dict[str, str | int]) -> dict[str, str | int]:
+    if unknown := sorted(columns.keys() - set(ROLES)):
+        raise ValueError(f"there is no role {unknown[0]}. Choose from {', '.join(ROLES)}")
+    return columns
 
 
 class Pretrain(Section):
@@ -16,17 +27,21 @@ class DataSettings(Section):
     section = "data"
 
     clips: Annotated[list[UserPath], BeforeValidator(listed), Field(min_length=1)]
-    """Clip lists: MSR-VTT or COCO JSON, tables, or folders of videos."""
+    """Clip lists: tables, the annotation files of published datasets, or folders of videos."""
     captions: UserPath | None = None
     """A table of clip_id and caption."""
     videos: UserPath | None = None
-    """A folder of clips that are already cut, found by clip_id."""
+    """A folder of files named by clip_id, which are used whole, or by video, which are cut."""
     split: Literal["given", "by-source"] | UserPath = Field("given", union_mode="left_to_right")
     """Either "given" (the list's own split, if any), "by-source", or a CSV of clip_id,split."""
     pretrain: Pretrain | None = None
     """Images that captioners learn from first: { captions = "coco.json", images = "folder" }."""
-    columns: dict[str, str] = Field(default_factory=dict)
+    columns: Annotated[dict[str, str | PositiveInt], AfterValidator(_check_roles)] = Field(
+        default_factory=dict
+    )
     """Which column of the lists has which role, as in columns.label = "verb"."""
+    fps: PositiveFloat | None = None
+    """The frame rate of lists that give times as frame numbers."""
     pattern: str | None = None
     """A regular expression over a clip's path, with named groups such as label and group."""
     corrections: UserPath | None = None

@@ -7,6 +7,7 @@ from pathlib import Path
 from clipmill.engine.stage import Job, JobStage, import_lock
 from clipmill.storage.atomic import read_json
 from clipmill.storage.fingerprints import digest
+from clipmill.tasks.ingest.companions import companions_of
 from clipmill.tasks.ingest.folders import list_media
 from clipmill.tasks.ingest.output import RENUMBERED_CAPTIONS, IngestOutput
 from clipmill.tasks.ingest.settings import DataSettings
@@ -16,6 +17,8 @@ from clipmill.tasks.ingest.settings import DataSettings
 class Inputs:
     settings: DataSettings
     renumbered_captions: dict[int, int]
+    companions: list[Path]
+    """Files that are read with the lists, though no setting names them."""
 
 
 class Ingest(JobStage[Inputs]):
@@ -29,7 +32,8 @@ class Ingest(JobStage[Inputs]):
 
     def inputs(self, job: str) -> Inputs:
         renumbered = read_json(self.context.store.root / RENUMBERED_CAPTIONS) or {}
-        return Inputs(self.settings, {int(old): new for old, new in renumbered.items()})
+        companions = [file for path in self.settings.clips for file in companions_of(path)]
+        return Inputs(self.settings, {int(old): new for old, new in renumbered.items()}, companions)
 
     def hash_path(self, path: Path, name: str) -> object:
         """A folder stands for the names of its videos. A list's name is in its notes."""

@@ -1,31 +1,33 @@
-"""A table of text cells, built from the rows of any file format."""
+"""A table whose columns have their roles, and whose cells are text."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from clipmill.engine.errors import InputError
-from clipmill.tasks.ingest.columns import Layout, plain
+from clipmill.tasks.ingest.bad_rows import SPREADSHEET_DAMAGE, BadRows
+from clipmill.tasks.ingest.columns import Schema
 from clipmill.tasks.ingest.link_secrets import excerpt
+from clipmill.tasks.ingest.sheets import UNCALCULATED, Sheet, as_text
 
 MAX_CELL_CHARACTERS = 10_000
-HEADER_SEARCH_ROWS = 50
 
-UNCALCULATED = "#UNCALCULATED (open the workbook in a spreadsheet program and save it)"
 SPREADSHEET_ERRORS = {UNCALCULATED, "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"}
 _MISSING_VALUES = {"-", "na", "n/a", "nan", "none", "null"}
 _FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_SEVERAL_VALUES = ("caption", "labels")
 
-_UNIT = r"(\s+(clips?|videos?|files?|rows?|captions?|labels?|classes|s|sec|seconds|min|h))?"
-_NUMBER_OR_FORMULA = re.compile(rf"[-\d\s.,:%']+{_UNIT}|=.*", re.IGNORECASE)
-_TOTAL = re.compile(
-    r"((grand |sub-?)?total[es]?|total g[eé]n[eé]ral|totaal|sum|count|average|summe|ergebnis"
-    rf"|gesamt(summe|ergebnis)?|suma|razem|итого?|всего|[合总總][计計]|합계){_UNIT}"
-    rf"(:|:? \(?[\d.,]+{_UNIT}\)?)?",
-    re.IGNORECASE,
-)
+
+def optional(cell: str) -> str:
+    """Return "" for the likes of `N/A`. Not for ids and labels, where `NA` may be a name."""
+    text = cell.strip()
+    return "" if text.lower() in _MISSING_VALUES else text
+
+
+def keyword(cell: str) -> str:
+    """Return an optional time or split, which East Asian keyboards type in wide characters."""
+    return optional(cell).translate(_FULL_WIDTH_TO_ASCII)
 
 
 @dataclass(slots=True)
@@ -33,7 +35,6 @@ class Row:
     origin: str  # such as "clips.csv, row" or "clips.json, entry"
     number: int  # as the user sees it
     cells: dict[str, str]
-    labels: tuple[str, ...] | None = None  # if the table has a column of several labels
 
     @property
     def where(self) -> str:
@@ -51,121 +52,116 @@ class Row:
             return text
         raise self.error(f"{column} is empty. Fill it in or remove the row.")
 
-    def optional(self, column: str) -> str:
-        """Return "" for the likes of `N/A`. Not for ids and labels, where `NA` may be a name."""
-        text = self.text(column)
-        return "" if text.lower() in _MISSING_VALUES else text
-
     def keyword(self, column: str) -> str:
-        """Return an optional time or split, which East Asian keyboards type in wide characters."""
-        return self.optional(column).translate(_FULL_WIDTH_TO_ASCII)
+        return keyword(self.text(column))
 
 
 @dataclass
 class Table:
-    name: str
-    columns: dict[str, list[int]] = field(default_factory=dict)  # with their header positions
-    unused: list[str] = field(default_factory=list)  # the other names in the header
-    rows: list[Row] = field(default_factory=list)
-    delimiter: str = ""  # only delimited text has one
+    sheet: Sheet
+    columns: dict[str, list[int]]
+    """For each role, the positions of its columns in the sheet."""
+    bad_rows: BadRows
+    cells: dict[str, list[str]] = field(default_factory=dict)
+    """For each role that takes one value, the text of every row."""
+    lists: dict[str, list[list[str]]] = field(default_factory=dict)
+    """For `caption` and `labels`, the texts of every row."""
+    rejected: set[int] = field(default_factory=set)
+
+    @property
+    def delimiter(self) -> str:
+        return self.sheet.delimiter
+
+    @property
+    def origin(self) -> str:
+        return f"{self.sheet.name}, {self.sheet.unit}"
+
+    def header(self, role: str) -> str:
+        return ", ".join(self.sheet.header[i] for i in self.columns.get(role, []))
+
+    def raw(self, role: str) -> list[str]:
+        """Return a column's cells, which are empty if the table lacks it."""
+        return self.cells.get(role) or [""] * len(self.sheet.numbers)
+
+    def texts(self, role: str) -> list[str]:
+        return list(map(str.strip, self.raw(role)))
+
+    def reject(self, index: int, problem: str) -> None:
+        """Stop at a bad row, or set it aside if the list is a published one."""
+        if index not in self.rejected:
+            self.rejected.add(index)
+            self.bad_rows.add(self.sheet.where(index), problem)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The cells by row, for short tables."""
+        rows = zip(self.sheet.numbers, *self.cells.values(), strict=True)
+        return [Row(self.origin, n, dict(zip(self.cells, row, strict=True))) for n, *row in rows]
 
 
-def find_header(grid: Sequence[Sequence[object]], layout: Layout) -> tuple[tuple[int, int], int]:
-    """Return the score and index of the header, which may stand below a title."""
-    scores = [(layout.score(row), i) for i, row in enumerate(grid[:HEADER_SEARCH_ROWS]) if any(row)]
-    return max(scores, key=lambda scored: scored[0], default=((0, 0), 0))
+def to_table(sheet: Sheet, schema: Schema) -> Table:
+    """Give the columns their roles by their names."""
+    columns = schema.check(sheet.name, sheet.header) if sheet.header else {}
+    return with_roles(sheet, columns, BadRows())
 
 
-def from_grid(name: str, grid: Sequence[Sequence[Any]], layout: Layout, notes: list[str]) -> Table:
-    """Read the rows of a sheet or of delimited text."""
-    if not any(map(any, grid)):
-        return Table(name)
-    _, at = find_header(grid, layout)
-    # Files that were concatenated repeat their header.
-    body = [(n, row) for n, row in enumerate(grid[at + 1 :], at + 2) if row != grid[at]]
-    totals = []
-    while body and (not (texts := _non_empty(body[-1][1])) or _is_total(*texts)):
-        number, _ = body.pop()
-        if texts:
-            totals.append(number)
-    if totals:
-        notes.append(f"Skipped the totals from {name}, row {min(totals)} on.")
-    return _to_table(name, "row", grid[at], body, layout)
-
-
-def from_records(
-    name: str, records: Any, layout: Layout, unit: str = "entry", numbers: Iterable[int] = ()
-) -> Table:
-    """Read a list of JSON objects or Parquet rows."""
-    if not isinstance(records, list):
-        raise InputError(f"{name} must be a list of objects, one for each row.")
-    numbered = dict(zip(numbers or range(1, len(records) + 1), records, strict=True))
-    for n, record in numbered.items():
-        if not isinstance(record, dict):
-            raise InputError(f"{name}, {unit} {n}: expected an object, found {excerpt(record)!r}.")
-    header = list({key: None for record in records for key in record})
-    body = ((n, list(map(record.get, header))) for n, record in numbered.items())
-    return _to_table(name, unit, header, body, layout) if header else Table(name)
-
-
-def _to_table(
-    name: str, unit: str, header: Sequence[Any], body: Iterable[tuple[int, Any]], layout: Layout
-) -> Table:
-    columns = layout.check(name, header)
-    used = {position for positions in columns.values() for position in positions}
-    unused = [str(cell).strip() for i, cell in enumerate(header) if i not in used and plain(cell)]
-    table, origin, width = Table(name, columns, unused), f"{name}, {unit}", max(used) + 1
-    for number, values in body:
-        values = [*values, *[""] * (width - len(values))]
-        # A row with several captions becomes one row for each.
-        for caption in _flatten([values[i] for i in columns.get("caption", [])]) or [""]:
-            row = Row(origin, number, {})
-            for column, positions in columns.items():
-                _set_cell(row, column, caption if column == "caption" else values[positions[0]])
-            if "".join(row.cells.values()).strip():
-                table.rows.append(row)
+def with_roles(sheet: Sheet, columns: dict[str, list[int]], bad_rows: BadRows) -> Table:
+    table = Table(_without_blank_rows(sheet, columns), columns, bad_rows)
+    _check_width(table)
+    for role, positions in columns.items():
+        values = [table.sheet.columns[position] for position in positions]
+        if role in _SEVERAL_VALUES:
+            items = [list(_items(cells)) for cells in zip(*values, strict=True)]
+            owners = [index for index, row in enumerate(items) for _ in row]
+            texts = iter(_texts(table, role, [item for row in items for item in row], owners))
+            table.lists[role] = [[next(texts) for _ in row] for row in items]
+        elif len(positions) > 1:
+            raise InputError(f"{sheet.name} has {len(positions)} {role} columns. Keep one.")
+        else:
+            table.cells[role] = _texts(table, role, values[0], range(len(values[0])))
     return table
 
 
-def _set_cell(row: Row, column: str, value: object) -> None:
-    if column == "labels":
-        items = value if isinstance(value, list) else re.split("[;|]", _text(value))
-        row.labels = tuple(dict.fromkeys(_non_empty(items)))
-        value = ";".join(row.labels)
-    text = row.cells[column] = value if isinstance(value, str) else _text(value)
-    if isinstance(value, (list, dict)):
-        raise row.error(f"{column} must be one value, not {excerpt(value)}.")
-    if len(text) > MAX_CELL_CHARACTERS:
-        limit = f"the limit is {MAX_CELL_CHARACTERS:,}"
-        raise row.error(f"{column} has {len(text):,} characters; {limit}.")
-    if text in SPREADSHEET_ERRORS:
-        raise row.error(f"{column} holds the spreadsheet error {text}.")
+def _without_blank_rows(sheet: Sheet, columns: dict[str, list[int]]) -> Sheet:
+    used = [sheet.columns[i] for positions in columns.values() for i in positions]
+    unnamed = [v for name, v in zip(sheet.header, sheet.columns, strict=True) if not name]
+    blank: Sequence[int] = range(len(sheet.numbers))
+    for values in used + (unnamed if sheet.delimiter and sheet.header[:1] != [""] else []):
+        blank = [i for i in blank if not as_text(values[i]).strip()]
+    return sheet.take(sorted(set(range(len(sheet.numbers))) - set(blank))) if blank else sheet
 
 
-def _text(value: object) -> str:
-    if isinstance(value, (int, str)):
-        return str(value)
-    if value is None or value != value:  # NaN differs from itself
-        return ""
-    if isinstance(value, timedelta):
-        value = value.total_seconds()
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    # pandas saves a column of whole numbers as floats as soon as one is missing.
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+def _check_width(table: Table) -> None:
+    """A delimiter that is not quoted shifts a row's cells beyond the header."""
+    sheet = table.sheet
+    width = max((i + 1 for i, name in enumerate(sheet.header) if name), default=0)
+    for values in sheet.columns[width:] if sheet.delimiter else []:
+        for index in (index for index, cell in enumerate(values) if cell.strip()):
+            table.reject(
+                index,
+                f"more cells than the header's {width}. "
+                f"Put double quotes around any cell that holds {sheet.delimiter!r}.",
+            )
 
 
-def _flatten(cells: list[Any]) -> list[Any]:
-    """Return the non-empty values of cells that each hold one value or a list."""
-    lists = (cell if isinstance(cell, list) else [cell] for cell in cells)
-    return [value for values in lists for value in values if value not in (None, "")]
+def _items(cells: tuple[Any, ...]) -> Iterator[Any]:
+    """Yield the non-empty values of cells that each hold one value or a list."""
+    for cell in cells:
+        yield from (v for v in (cell if isinstance(cell, list) else [cell]) if v not in (None, ""))
 
 
-def _non_empty(row: Sequence[Any]) -> list[str]:
-    return [text for cell in row if (text := _text(cell).strip())]
-
-
-def _is_total(title: str, *others: str) -> bool:
-    """A row of totals holds only numbers. A clip named "total" has a file, label or caption."""
-    numbers = all(cell == UNCALCULATED or _NUMBER_OR_FORMULA.fullmatch(cell) for cell in others)
-    return numbers and bool(_TOTAL.fullmatch(title))
+def _texts(table: Table, role: str, values: list[Any], owners: Sequence[int]) -> list[str]:
+    """Turn values into text. `owners` has the index of each value's row."""
+    types = set(map(type, values))
+    texts = values if types == {str} else list(map(as_text, values))
+    longest = max(map(len, texts), default=0)
+    if types & {list, dict} or longest > MAX_CELL_CHARACTERS or SPREADSHEET_ERRORS & set(texts):
+        for index, value, text in zip(owners, values, texts, strict=True):
+            if isinstance(value, (list, dict)):
+                table.reject(index, f"{role} must be one value, not {excerpt(value)}.")
+            elif len(text) > MAX_CELL_CHARACTERS:
+                limit = f"the limit is {MAX_CELL_CHARACTERS:,}"
+                table.reject(index, f"{role} has {len(text):,} characters; {limit}.")
+            elif text in SPREADSHEET_ERRORS:
+                table.reject(index, f"{role} {SPREADSHEET_DAMAGE} {text}.")
+    return texts

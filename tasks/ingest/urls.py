@@ -17,8 +17,8 @@ def is_url(text: str) -> bool:
 
 def canonical_url(text: str) -> str:
     """Raises ValueError with advice if `text` is neither a web address nor a YouTube id."""
-    if _VIDEO_ID.fullmatch(text):
-        return _WATCH + text
+    if _VIDEO_ID.fullmatch(video_id := text.removeprefix(_WATCH)):
+        return _WATCH + video_id
     if _YOUTUBE.match(text):
         return _WATCH + _youtube_id(text)
     parts = urlsplit(text)

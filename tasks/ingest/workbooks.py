@@ -6,23 +6,23 @@ from datetime import datetime, time, timedelta
 from typing import Any
 
 from clipmill.engine.user_files import check_archive, reading
-from clipmill.tasks.ingest.columns import Layout
-from clipmill.tasks.ingest.tables import UNCALCULATED, Table, find_header, from_grid
+from clipmill.tasks.ingest.columns import Schema
+from clipmill.tasks.ingest.sheets import UNCALCULATED, find_header
 
 
-def read_workbook(name: str, data: bytes, layout: Layout, notes: list[str]) -> Table:
-    """Read the sheet whose header fits best."""
+def read_workbook(name: str, data: bytes, schema: Schema, notes: list[str]) -> list[list[object]]:
+    """Return the rows of the sheet whose header fits best."""
     with reading(name, "an Excel workbook"):
         check_archive(name, zipfile.ZipFile(io.BytesIO(data)))
         formulas = _sheets(data, results=False)
         has_formula = any(c.data_type == "f" for rows in formulas.values() for r in rows for c in r)
         results = _sheets(data, results=True) if has_formula else formulas
         grids = {title: _shown_rows(results[title], formulas[title]) for title in results}
-        scores = {title: find_header(grid, layout)[0] for title, grid in grids.items()}
+        scores = {title: find_header(grid, schema)[0] for title, grid in grids.items()}
         best = max(scores, key=scores.__getitem__)
-    if sum(score[0] == len(layout.required) for score in scores.values()) > 1:
+    if sum(score[0] == len(schema.required) for score in scores.values()) > 1:
         notes.append(f"{name} has several sheets with such a table; only {best!r} was read.")
-    return from_grid(name, grids[best], layout, notes)
+    return grids[best]
 
 
 def _sheets(data: bytes, *, results: bool) -> dict[str, list[Any]]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 
 import pytest
 from hypothesis import example, given, settings
@@ -10,10 +11,13 @@ from hypothesis import strategies as st
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.user_files import decode
-from clipmill.tasks.ingest.columns import CAPTIONS, CLIPS
+from clipmill.tasks.ingest.bad_rows import BadRows
+from clipmill.tasks.ingest.columns import CAPTIONS
 from clipmill.tasks.ingest.delimited import read_delimited
-from clipmill.tasks.ingest.rows import clips_in
-from clipmill.tasks.ingest.tables import SPREADSHEET_ERRORS
+from clipmill.tasks.ingest.layouts import TABLE
+from clipmill.tasks.ingest.mapping import header_schema, map_columns
+from clipmill.tasks.ingest.rows import read_rows
+from clipmill.tasks.ingest.tables import SPREADSHEET_ERRORS, to_table
 from clipmill.tasks.ingest.times import parse_seconds
 from clipmill.tasks.ingest.urls import canonical_url, source_of
 
@@ -94,8 +98,8 @@ def test_any_caption_survives_saving(captions, delimiter, encoding):
     rows = [["clip_id", "caption"], *(["a", caption] for caption in captions)]
     csv.writer(saved, delimiter=delimiter).writerows(rows)
     text = decode("a.csv", saved.getvalue().encode(encoding), [])
-    table = read_delimited("a.csv", text, CAPTIONS, [])
-    assert [row.cells["caption"] for row in table.rows] == captions
+    table = to_table(read_delimited("a.csv", text, CAPTIONS, []), CAPTIONS)
+    assert table.lists["caption"] == [[caption] for caption in captions]
 
 
 ROWS = [f"clip{n},{n}.mp4,{n}.5,{n + 10}\n" for n in range(5)]
@@ -107,7 +111,9 @@ def read_with_damage(column, cell):
     cells = ROWS[2].rstrip().split(",")
     cells[column] = cell
     text = "".join(["id,path,start,end\n", *ROWS[:2], ",".join(cells), "\n", *ROWS[3:]])
-    clips = clips_in(read_delimited("a.csv", text, CLIPS, []))
+    sheet = read_delimited("a.csv", text, header_schema({}), [])
+    mapped = map_columns(sheet, TABLE, {}, BadRows(), [])
+    clips = read_rows(mapped, lambda video: None, Counter(), [])[0].clips
     return [(clip.clip_id, clip.path, clip.start, clip.end) for clip in clips]
 
 

@@ -1,0 +1,40 @@
+"""What becomes of a row that cannot be used."""
+
+from dataclasses import dataclass, field
+
+from clipmill.engine.errors import InputError
+from clipmill.engine.wording import counted, some
+
+SPREADSHEET_DAMAGE = "holds the spreadsheet error"
+_FEW_ROWS, _SMALL_SHARE = 5, 0.1
+
+
+@dataclass
+class BadRows:
+    """A user can mend their own table, so it stops at its first bad row.
+
+    A published file is taken as it is, so a few of its rows may be set aside.
+    """
+
+    set_aside: bool = False
+    problems: list[str] = field(default_factory=list)
+
+    def add(self, where: str, problem: str) -> None:
+        if not self.set_aside:
+            raise InputError(f"{where}: {problem}")
+        self.problems.append(f"{where}: {problem}")
+
+    def report(self, name: str, good: int, notes: list[str]) -> None:
+        """Count the rows in a note. Stop if they are so many that the file is likely misread."""
+        # A spreadsheet takes every YouTube id that starts with "-" for a formula. Such ids sort
+        # together, so they can be a large part of a file that is otherwise understood.
+        unexplained = [problem for problem in self.problems if SPREADSHEET_DAMAGE not in problem]
+        total = good + len(self.problems)
+        if len(unexplained) > max(_FEW_ROWS, _SMALL_SHARE * total) or (total and not good):
+            raise InputError(
+                f"{len(self.problems):,} of the {counted(total, 'row')} of {name} cannot be used. "
+                f"{(unexplained or self.problems)[0]}"
+            )
+        if self.problems:
+            examples = [problem.partition(". ")[0].rstrip(".") for problem in self.problems]
+            notes.append(f"Set aside {counted(len(examples), 'bad row')}: {some(examples)}.")
