@@ -32,7 +32,7 @@ from clipmill.tasks.ingest.records import Caption, Clip, Listing, Reading
 from clipmill.tasks.ingest.rows import captions_in, read_rows
 from clipmill.tasks.ingest.settings import ROLES, DataSettings
 from clipmill.tasks.ingest.sheets import Sheet
-from clipmill.tasks.ingest.splits import SPLIT_NAMES
+from clipmill.tasks.ingest.records import SPLIT_NAMES
 
 _CATEGORY_NAMES: dict[str | None, str] = {str(n): name for n, name in enumerate(CATEGORIES)}
 _COCO_IMAGES = Schema({"id": "id", "file_name": "filename"}, ("id", "file_name"))

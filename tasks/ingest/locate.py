@@ -1,11 +1,13 @@
 """Finding the local file of each clip."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from clipmill.engine.errors import InputError
-from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, list_media, suffix
+from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix
+from clipmill.tasks.ingest.frame_folders import list_named
 from clipmill.tasks.ingest.names import Names, without_thumbnails
 from clipmill.tasks.ingest.records import Clip
 from clipmill.tasks.ingest.urls import source_of
@@ -16,10 +18,11 @@ def find_cut_clips(clips: list[Clip], folder: Path, root: str) -> None:
 
     A file that is named by the clip's id is used whole, and one named by its video is cut.
     """
-    files = Names(without_thumbnails(list_media(folder)))
     uncut: defaultdict[tuple[str, ...], list[Clip]] = defaultdict(list)
     for clip in clips:
         uncut[_video_names(clip)].append(clip)
+    own_names = (clip.file_name or clip.clip_id for clip in clips)
+    files = Names(without_thumbnails(list_named(folder, chain(own_names, *uncut))))
     # A name such as `video.mp4` may end the links or paths of several videos.
     uses = Counter(name for names in uncut for name in names[-1:])
     for names, same_video in uncut.items():

@@ -4,6 +4,11 @@ import hashlib
 from dataclasses import dataclass, field
 
 SPLIT_ORDER = ["train", "validate", "test"]
+SPLIT_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validate", "validation", "valid", "val", "dev"], "validate"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
 
 @dataclass(slots=True)
@@ -33,6 +38,8 @@ class Clip:
     """Whether the list itself has said which recording it comes from, as its `source`."""
     video: str | None = None
     """The list's name for the video that it is cut from, where that is not its link or path."""
+    split_key: str | None = None
+    """What its split is drawn from, if not `source`. Unrelated files of one name share it."""
 
 
 @dataclass(slots=True)

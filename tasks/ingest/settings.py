@@ -1,21 +1,17 @@
 """The `[data]` settings."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from clipmill.engine.section import Section, UserPath, listed
 
+PATTERN_GROUPS = ("label", "group", "split")
 ROLES = (
     *("clip_id", "video", "url", "path", "start", "end", "duration", "window", "fps"),
     *("label", "labels", "caption", "split", "group"),
 )
-
-
-def _check_roles(columns: dict[str, str | int]) -> dict[str, str | int]:
-    if unknown := sorted(columns.keys() - set(ROLES)):
-        raise ValueError(f"there is no role {unknown[0]}. Choose from {', '.join(ROLES)}")
-    return columns
 
 
 class Pretrain(Section):
@@ -36,9 +32,7 @@ class DataSettings(Section):
     """Either "given" (the list's own split, if any), "by-source", or a CSV of clip_id,split."""
     pretrain: Pretrain | None = None
     """Images that captioners learn from first: { captions = "coco.json", images = "folder" }."""
-    columns: Annotated[dict[str, str | PositiveInt], AfterValidator(_check_roles)] = Field(
-        default_factory=dict
-    )
+    columns: dict[str, str | PositiveInt] = Field(default_factory=dict)
     """Which column of the lists has which role, as in columns.label = "verb"."""
     fps: PositiveFloat | None = None
     """The frame rate of lists that give times as frame numbers."""
@@ -48,3 +42,21 @@ class DataSettings(Section):
     """A table of fixes that apply on top of the lists."""
     limit: PositiveInt | None = None
     """Use only a stable sample of this many clips."""
+
+    @field_validator("columns")
+    @classmethod
+    def _check_roles(cls, columns: dict[str, str | int]) -> dict[str, str | int]:
+        if unknown := sorted(columns.keys() - set(ROLES)):
+            raise ValueError(f"there is no role {unknown[0]}. Choose from {', '.join(ROLES)}")
+        return columns
+
+    @field_validator("pattern")
+    @classmethod
+    def _check_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            named = re.compile(pattern).groupindex if pattern else PATTERN_GROUPS
+        except re.PatternError as error:
+            raise ValueError(f"it is not a regular expression: {error}") from None
+        if not any(name in named for name in PATTERN_GROUPS):
+            raise ValueError("it needs a group named label, group or split, as in (?P<label>.+)_")
+        return pattern

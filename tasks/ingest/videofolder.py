@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.folders import without_media_suffix
 from clipmill.tasks.ingest.records import Clip, Listing
-from clipmill.tasks.ingest.splits import SPLIT_NAMES
+from clipmill.tasks.ingest.records import SPLIT_NAMES
 
 
 def place(listing: Listing, folder: str, *, move_paths: bool) -> None:
