@@ -169,11 +169,16 @@ def _toml(value: object) -> str:
     return str(tomlkit.item(to_jsonable_python(value)).as_string())
 
 
+def check_new(workspace: Path, chosen: Mapping[str, Any]) -> Settings:
+    """Return the settings that `write` would give a new workspace, or refuse as it would."""
+    settings, _ = _validate(workspace, _lower(chosen))
+    Store(workspace).check_vacant()
+    return settings
+
+
 def write(workspace: Path, chosen: Mapping[str, Any]) -> Path:
     """Write a clipmill.toml that sets the chosen values and shows the others as comments."""
-    chosen = _lower(chosen)
-    settings, _ = _validate(workspace, chosen)
-    Store(workspace).check_vacant()
+    chosen, settings = _lower(chosen), check_new(workspace, chosen)
     lines = ["# Every run reads this file afresh. Relative paths count from its folder.", ""]
 
     def describe(section: BaseModel, prefix: str) -> None:

@@ -35,7 +35,7 @@ for command in (
     upkeep.gc,
     serving.serve,
 ):
-    app.command()(command)
+    app.command(cls=starting.InitCommand if command is starting.init else None)(command)
 
 
 @app.callback()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Clip, Listing
 
 SPREADSHEET_DAMAGE = "holds the spreadsheet error"
 _FEW_ROWS, _SMALL_SHARE = 5, 0.1
@@ -38,3 +39,27 @@ class BadRows:
         if self.problems:
             examples = [problem.partition(". ")[0].rstrip(".") for problem in self.problems]
             notes.append(f"Set aside {counted(len(examples), 'bad row')}: {some(examples)}.")
+
+
+def set_aside_repeats(lists: list[Listing], notes: list[str]) -> None:
+    """Keep a clip that several published lists name in one of them, and not for training.
+
+    Many such clips mean that the lists are alternatives, which the check of the ids reports.
+    """
+    if len(lists) < 2:
+        return
+    clips = [clip for listing in lists for clip in listing.clips]
+    kept = {clip.clip_id: clip for clip in sorted(clips, key=_is_for_training)[::-1]}
+    repeats = [clip for clip in clips if kept[clip.clip_id] is not clip]
+    if not repeats or len(repeats) > _SMALL_SHARE * len(clips):
+        return
+    for listing in lists:
+        own = [clip for clip in listing.clips if kept[clip.clip_id] is clip]
+        ids = {clip.clip_id for clip in own}
+        listing.clips, listing.captions = own, [c for c in listing.captions if c.clip_id in ids]
+    examples = [f"{clip.where} repeats {kept[clip.clip_id].where}" for clip in repeats]
+    notes.append(f"Set aside {counted(len(repeats), 'repeated clip')}: {some(examples)}.")
+
+
+def _is_for_training(clip: Clip) -> bool:
+    return SPLIT_NAMES.get(clip.split.lower(), "train") == "train"

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.user_files import reading
-from clipmill.tasks.ingest.sheets import Sheet, from_records
 from clipmill.tasks.ingest.records import SPLIT_NAMES
+from clipmill.tasks.ingest.sheets import Sheet, from_records
 
 _VIDEO_FRAME = re.compile(r"frame_(\d+)")
 

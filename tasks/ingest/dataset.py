@@ -44,6 +44,7 @@ class Dataset:
     notes: list[str]
     """What was skipped, merged or guessed, in sentences for the user."""
     readings: list[Reading]
+    video_count: int
 
 
 def load(settings: DataSettings, renumbered: Mapping[int, int] | None = None) -> Dataset:
@@ -98,7 +99,8 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     signed = sorted(clip.clip_id for clip in clips if clip.link != clip.url)
     notes = list(map(without_secrets, notes))
     readings = [reading for listing in lists for reading in listing.readings]
-    return Dataset(clip_table, caption_table, spellings, changes, signed, notes, readings)
+    videos = len({c.url or c.video or c.path or c.clip_id for c in clips if not c.pretrain})
+    return Dataset(clip_table, caption_table, spellings, changes, signed, notes, readings, videos)
 
 
 def read_references(path: Path) -> dict[str, list[str]]:

@@ -20,8 +20,9 @@ type Grid = Sequence[Sequence[Any]]
 def read_lines(name: str, content: str | Grid, bad_rows: BadRows) -> tuple[Sheet, Layout] | None:
     """Read text or a workbook's rows, if most of the first rows have the form of a layout."""
     if isinstance(content, str):
-        # Tabs come first, so that a comma in a file's name divides nothing.
         tops: dict[str, Grid] = {delimiter: top_rows(content, delimiter) for delimiter in "\t,;|"}
+        # A comma in a few files' names divides nothing, and one in most rows is part of no name.
+        tops = {d: top for d, top in tops.items() if _is_divided(top)} or {"\t": tops["\t"]}
     else:
         tops = {"": content[:HEADER_SEARCH_ROWS]}
     shares = [
@@ -49,6 +50,10 @@ def numbered_columns(name: str, content: str | Grid) -> Sheet:
         content = split_cells(name, text, delimiter, padded=True)
     sheet = from_rows(name, [], content, range(1, len(content) + 1))
     return replace(sheet, header=[str(n) for n in range(1, len(sheet.header) + 1)])
+
+
+def _is_divided(top: Grid) -> bool:
+    return sum(len(row) > 1 for row in top) > sum(map(bool, top)) / 2
 
 
 def _line(row: Sequence[Any]) -> str:

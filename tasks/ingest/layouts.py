@@ -72,6 +72,13 @@ _ACTIVITYNET_KEY = {KEY: rf"(?:v_(?P<youtube_id>{_YOUTUBE_ID})|.*)"}
 _VIDEO_FILE = r"[^\t]+\.(?i:avi|mp4|webm|mkv|mov|m4v|flv|mpe?g|wmv|gif|ogv|3gp|ts)"
 _LABEL_MAPS = ("label_map*.txt", "classes.txt", "labels.txt")
 
+_TIMED_SENTENCES = Layout(
+    "ActivityNet Captions",
+    needs=(KEY, "timestamps", "sentences"),
+    fields=_ACTIVITYNET_KEY,
+    roles={"video": KEY, "url": f"{KEY}.youtube_id", "window": "timestamps"}
+    | {"caption": "sentences", "split": "subset"},
+)
 _VATEX = Layout(
     "VATEX",
     needs=("videoID", "enCap"),
@@ -113,13 +120,8 @@ LAYOUTS = (
         | {"label": "annotations.label", "split": "subset"},
         clip_id=_PADDED_ID,
     ),
-    Layout(
-        "ActivityNet Captions",
-        needs=(KEY, "timestamps", "sentences"),
-        fields=_ACTIVITYNET_KEY,
-        roles={"video": KEY, "url": f"{KEY}.youtube_id", "window": "timestamps"}
-        | {"caption": "sentences", "split": "subset"},
-    ),
+    replace(_TIMED_SENTENCES, name="YouCook2", file=r"(yc2|youcook).*"),
+    _TIMED_SENTENCES,
     Layout(
         "AudioSet",
         needs=("YTID", "start_seconds", "end_seconds", "positive_labels"),

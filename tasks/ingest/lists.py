@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from clipmill.engine.errors import InputError
+from clipmill.engine.wording import counted
 from clipmill.tasks.ingest import layouts, videofolder
-from clipmill.tasks.ingest.bad_rows import BadRows
+from clipmill.tasks.ingest.bad_rows import BadRows, set_aside_repeats
 from clipmill.tasks.ingest.class_names import is_class_file, name_classes
 from clipmill.tasks.ingest.columns import CAPTIONS, ColumnError, Schema
 from clipmill.tasks.ingest.companions import beside, metadata_files
@@ -28,11 +29,10 @@ from clipmill.tasks.ingest.label_studio import is_label_studio, read_label_studi
 from clipmill.tasks.ingest.layouts import Layout
 from clipmill.tasks.ingest.mapping import Mapped, header_schema, map_columns, recognise
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
-from clipmill.tasks.ingest.records import Caption, Clip, Listing, Reading
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Caption, Clip, Listing, Reading
 from clipmill.tasks.ingest.rows import captions_in, read_rows
 from clipmill.tasks.ingest.settings import ROLES, DataSettings
 from clipmill.tasks.ingest.sheets import Sheet
-from clipmill.tasks.ingest.records import SPLIT_NAMES
 
 _CATEGORY_NAMES: dict[str | None, str] = {str(n): name for n, name in enumerate(CATEGORIES)}
 _COCO_IMAGES = Schema({"id": "id", "file_name": "filename"}, ("id", "file_name"))
@@ -54,6 +54,8 @@ def read_lists(settings: DataSettings, notes: list[str]) -> list[Listing]:
                 f"data.columns.{role}: no list has a column {column!r}. "
                 f"Their columns are: {', '.join(list(reader.headers)[:40]) or 'none'}."
             )
+    notes += [f"Left out {counted(n, 'row')} {why}." for why, n in reader.left_out.items() if n]
+    set_aside_repeats([listing for listing in lists if listing.is_published], notes)
     if not settings.videos and any(
         each.is_published and not (clip.url or clip.path) for each in lists for clip in each.clips
     ):
@@ -69,6 +71,7 @@ class ListReader:
     """The roles of `data.columns` whose column some list has."""
     headers: dict[str, None] = field(default_factory=dict)
     numbered: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
 
     @cached_property
     def chosen(self) -> dict[str, str]:
@@ -132,7 +135,8 @@ class ListReader:
         sheet, layout = self._find_layout(document, bad_rows)
         if not sheet.header:
             return Listing()
-        mapped = map_columns(sheet, layout, self.chosen, bad_rows, self.notes)
+        mapped = map_columns(sheet, layout, self.chosen, bad_rows)
+        self.left_out.update(mapped.left_out)
         self.applied.update(mapped.chosen)
         self.headers |= dict.fromkeys(filter(None, sheet.header))
         if mapped.unused and not layout.is_published and layout is not layouts.MSRVTT:

@@ -7,7 +7,6 @@ from pathlib import PurePath
 from typing import Any
 
 from clipmill.engine.errors import InputError
-from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.bad_rows import BadRows
 from clipmill.tasks.ingest.columns import CLIPS, Schema, plain
 from clipmill.tasks.ingest.layouts import FILE_NAME, LAYOUTS, TABLE, Layout
@@ -36,6 +35,8 @@ class Mapped:
     chosen: dict[str, str]
     """The entries of `data.columns` that apply to this file."""
     unused: list[str]
+    left_out: dict[str, int]
+    """How many rows the layout has left out, for each reason."""
 
 
 def header_schema(chosen: Mapping[str, str]) -> Schema:
@@ -59,10 +60,11 @@ def recognise(sheet: Sheet) -> Layout:
 
 
 def map_columns(
-    sheet: Sheet, layout: Layout, chosen: Mapping[str, str], bad_rows: BadRows, notes: list[str]
+    sheet: Sheet, layout: Layout, chosen: Mapping[str, str], bad_rows: BadRows
 ) -> Mapped:
     header = sheet.header
-    flattener = Flattener(_filtered(sheet, layout, notes), bad_rows)
+    sheet, left_out = _filtered(sheet, layout)
+    flattener = Flattener(sheet, bad_rows)
     _parse_cells(flattener, layout)
     first_values = samples(flattener.sheet)
     known = {_comparable(path) for path in first_values}
@@ -91,15 +93,15 @@ def map_columns(
 
     single = {role: header[found[0]] for role, found in usual.items() if len(found) == 1}
     named = flattener.flatten(single | named if named else {})
-    if flattener.empty:
-        notes.append(f"Left out {counted(flattener.empty, 'video')} of {sheet.name} with no times.")
+    left_out["with no timed clip"] = flattener.empty
     sheet, columns = _label_lists(flattener.sheet, usual, named, "label" in chosen)
     for role in {"caption"} & (chosen.keys() | layout.roles.keys()) & columns.keys():
         at = columns[role][0]
         sheet = sheet.with_column(sheet.header[at], list(map(_list_or_text, sheet.columns[at])))
     roots = used | {column.partition(".")[0] for column in used}
     spare = [name for name in header if plain(name) and _comparable(name) not in roots]
-    return Mapped(with_roles(sheet, columns, bad_rows), layout, flattener.is_nested, chosen, spare)
+    table = with_roles(sheet, columns, bad_rows)
+    return Mapped(table, layout, flattener.is_nested, chosen, spare, left_out)
 
 
 def _comparable(path: str) -> str:
@@ -136,20 +138,16 @@ def _refuse_nameless(sheet: Sheet) -> None:
     )
 
 
-def _filtered(sheet: Sheet, layout: Layout, notes: list[str]) -> Sheet:
+def _filtered(sheet: Sheet, layout: Layout) -> tuple[Sheet, dict[str, int]]:
     for column, meanings in layout.renamed.items():
         sheet = sheet.with_column(column, [meanings[code] for code in sheet.values(column)])
     if not layout.only:
-        return sheet
+        return sheet, {}
     column, wanted = layout.only
     cells = [as_text(cell).strip().lower() for cell in sheet.values(column)]
     kept = [index for index, cell in enumerate(cells) if re.fullmatch(wanted, cell)]
-    if others := sum(map(bool, cells)) - len(kept):
-        notes.append(
-            f"Left out {counted(others, 'row')} of {sheet.name} whose {column} is not "
-            f"{wanted.replace('|', ' or ')}."
-        )
-    return sheet.take(kept)
+    reason = f"whose {column} is not {wanted.replace('|', ' or ')}"
+    return sheet.take(kept), {reason: sum(map(bool, cells)) - len(kept)}
 
 
 def _parse_cells(flattener: Flattener, layout: Layout) -> None:

@@ -5,8 +5,7 @@ from pathlib import PurePosixPath
 
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.folders import without_media_suffix
-from clipmill.tasks.ingest.records import Clip, Listing
-from clipmill.tasks.ingest.records import SPLIT_NAMES
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Clip, Listing
 
 
 def place(listing: Listing, folder: str, *, move_paths: bool) -> None:

@@ -54,7 +54,7 @@ def test_doubtful_rows_are_noted_with_their_place(project):
     [
         ("a,one, two\n", "row 2: more cells"),
         ("a,ok\na," + "x" * 10_001, "row 3: caption has 10,001 characters; the limit is 10,000"),
-        ("a," + "x" * 200_000, "row 2: .* over the limit of 10,000"),
+        ("a," + "x" * 200_000, "row 2: .* the limit is 10,000"),
         ("zz,one\n", "row 2 names 'zz', and the lists have ids such as 'a'"),
         ("", "holds no captions"),
     ],

@@ -112,7 +112,7 @@ def read_with_damage(column, cell):
     cells[column] = cell
     text = "".join(["id,path,start,end\n", *ROWS[:2], ",".join(cells), "\n", *ROWS[3:]])
     sheet = read_delimited("a.csv", text, header_schema({}), [])
-    mapped = map_columns(sheet, TABLE, {}, BadRows(), [])
+    mapped = map_columns(sheet, TABLE, {}, BadRows())
     clips = read_rows(mapped, lambda video: None, Counter(), [])[0].clips
     return [(clip.clip_id, clip.path, clip.start, clip.end) for clip in clips]
 
