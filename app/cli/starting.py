@@ -22,7 +22,7 @@ class InitCommand(TyperCommand):
     """Lets one `--clips` take several files, as a shell's `*.txt` gives them."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        more_clips, others, option = [], [], ""
+        more_clips, others, option = list[int](), list[int](), ""
         for index, (before, word) in enumerate(pairwise(["", *args])):
             if word.startswith("-"):
                 option = word.partition("=")[0]

@@ -33,7 +33,7 @@ def read_class_names(path: Path, notes: list[str]) -> dict[str, str]:
     """Return the name of each code. Lines that hold only a name are numbered from 0."""
     if path.suffix == ".txt":
         lines = _lines(path)
-        coded = [match.groups() for match in map(_CODE_AND_NAME.fullmatch, lines) if match]
+        coded = [(match[1], match[2]) for match in map(_CODE_AND_NAME.fullmatch, lines) if match]
         if len(coded) == len(lines):
             return dict(coded)
         return {str(number): name for number, name in enumerate(lines)}
