@@ -12,6 +12,7 @@ PARTS = (
     "epochs",
     "commands",
     "scale",
+    "long_list",
     "overlap",
     "interrupts",
 )
@@ -25,6 +26,7 @@ parser.add_argument("--repeats", type=int, default=1, help="for `extraction`: ta
 parser.add_argument("--workspace", type=Path, help="for `commands` and `interrupts`: a new one")
 parser.add_argument("--clips", type=int, help="for `feeding`: how many clips to generate")
 parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000], help="for `scale`")
+parser.add_argument("--rows", type=int, default=650_000, help="for `long_list`")
 parser.add_argument("--delay", type=float, default=0.5, help="for `overlap`: of each answer")
 parser.add_argument("--frames", type=int, default=6, help="for `overlap`: of each clip")
 options = parser.parse_args()

@@ -13,6 +13,7 @@ class Timed(NamedTuple):
     seconds: float
     peak_bytes: int
     output: str
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.peak_bytes / 1e9:.2f} GB"
@@ -29,7 +30,8 @@ def python(*arguments: object) -> Timed:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command)} failed")
-    return Timed(time.perf_counter() - started, usage.ru_maxrss * 1024, output)
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Timed(time.perf_counter() - started, usage.ru_maxrss * 1024, output, cpu_seconds)
 
 
 def clipmill(*arguments: object) -> Timed:
