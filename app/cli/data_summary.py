@@ -54,7 +54,9 @@ def _files(clips: pd.DataFrame, settings: DataSettings) -> str:
     # With data.videos, a link is fetched only if download.missing asks for that.
     linked = 0 if settings.videos else int((clips["path"].isna() & clips["url"].notna()).sum())
     missing = len(clips) - found - linked
-    return f"Clips' files: {found:,} found, {linked:,} to download, {missing:,} missing"
+    line = f"Clips' files: {found:,} found, {linked:,} to download, {missing:,} missing"
+    is_elsewhere = len(local) and not found and not settings.videos
+    return f"{line}. Set data.videos to their folder." if is_elsewhere else line
 
 
 def _examples(clips: pd.DataFrame, captions: pd.DataFrame) -> list[dict[str, str]]:

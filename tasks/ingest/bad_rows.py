@@ -48,10 +48,12 @@ def set_aside_repeats(lists: list[Listing], notes: list[str]) -> None:
     """
     if len(lists) < 2:
         return
-    clips = [clip for listing in lists for clip in listing.clips]
+    # A test list may be published twice, with and without its answers.
+    clips = [clip for listing in sorted(lists, key=_lacks_answers) for clip in listing.clips]
+    unanswered = {id(clip) for each in filter(_lacks_answers, lists) for clip in each.clips}
     kept = {clip.clip_id: clip for clip in sorted(clips, key=_is_for_training)[::-1]}
     repeats = [clip for clip in clips if kept[clip.clip_id] is not clip]
-    if not repeats or len(repeats) > _SMALL_SHARE * len(clips):
+    if not repeats or sum(id(c) not in unanswered for c in repeats) > _SMALL_SHARE * len(clips):
         return
     for listing in lists:
         own = [clip for clip in listing.clips if kept[clip.clip_id] is clip]
@@ -59,6 +61,11 @@ def set_aside_repeats(lists: list[Listing], notes: list[str]) -> None:
         listing.clips, listing.captions = own, [c for c in listing.captions if c.clip_id in ids]
     examples = [f"{clip.where} repeats {kept[clip.clip_id].where}" for clip in repeats]
     notes.append(f"Set aside {counted(len(repeats), 'repeated clip')}: {some(examples)}.")
+
+
+def _lacks_answers(listing: Listing) -> bool:
+    is_bare = not listing.captions and not any(clip.label or clip.labels for clip in listing.clips)
+    return is_bare and not any(map(_is_for_training, listing.clips))
 
 
 def _is_for_training(clip: Clip) -> bool:

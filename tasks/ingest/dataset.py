@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
@@ -86,8 +87,10 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     _check_splits(clips, notes)
     clips += sample(fixes.fix_clips(images.clips), settings.limit)
 
-    clip_table = _frame(clips, _CLIP_TYPES).sort_values("clip_id", ignore_index=True)
-    clip_table["labels"] = [list(labels or ()) for labels in clip_table["labels"]]
+    clip_table = _frame(clips, _CLIP_TYPES)
+    lists_of = {labels: list(labels or ()) for labels in set(clip_table["labels"])}
+    clip_table["labels"] = [lists_of[clip.labels] for clip in clips]
+    clip_table = clip_table.sort_values("clip_id", ignore_index=True)
     caption_table = (
         _frame(captions, _CAPTION_TYPES)
         .merge(clip_table[["clip_id", "split", "pretrain"]], on="clip_id")
@@ -160,9 +163,11 @@ def _check_splits(clips: list[Clip], notes: list[str]) -> None:
 
 
 def _frame(records: Sequence[object], types: dict[str, str]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: pd.Series(list(map(attrgetter(name), records)), dtype=dtype)
-            for name, dtype in types.items()
-        }
-    )
+    def column(name: str, dtype: str) -> pd.Series:
+        values = list(map(attrgetter(name), records))
+        # Arrow reads a long list of text several times as fast as pandas does.
+        return pd.Series(
+            pa.array(values, pa.large_string()) if dtype == "str" else values, dtype=dtype
+        )
+
+    return pd.DataFrame({name: column(name, dtype) for name, dtype in types.items()})

@@ -17,6 +17,8 @@ class Layout:
     """The column of each role, if the file has that column."""
     file: str = ""
     """A regular expression that the file's name must match, if the columns are not enough."""
+    has_more: bool = True
+    """Whether the file may have other columns than those by which it is recognised."""
     line: str = ""
     """For a file without a header, a regular expression for a row whose cells are joined by
     tabs. Its named groups are the columns."""
@@ -31,8 +33,8 @@ class Layout:
     only: tuple[str, str] | None = None
     """A column and a regular expression. Rows that do not match are left out."""
     clip_id: str = ""
-    """A template over `video`, `file` (its path), `name` (without folders), `start`, `end` and
-    `number`. A clip without times is named by the first field alone."""
+    """A template that begins with `video`, `file` (its path) or `name` (without folders), and may
+    go on with `start`, `end` and `number`. A clip without times is named by the first alone."""
     seconds: float | None = None
     """The length of every clip, where the file gives only starts."""
     label_noise: str = ""
@@ -166,7 +168,7 @@ LAYOUTS = (
         class_files=("EPIC*_{label}es.csv",),
     ),
     _SOMETHING,
-    replace(_SOMETHING, needs=("id",), file=r"something-something.*test\.json"),
+    replace(_SOMETHING, needs=("id",), file=r"(something-something.*)?test\.json", has_more=False),
     VIDEOFOLDER,
     Layout(
         "VGGSound",
@@ -216,7 +218,7 @@ LAYOUTS = (
         "mmaction2 raw frames",
         line=r"(?P<folder>[^\s,;]+)\s+(?P<frames>\d+)(?:(?P<classes>(?:\s+\d+)+)|\s+-1)",
         lists={"classes": r"\d+"},
-        roles={"clip_id": "folder", "labels": "classes"},
+        roles={"path": "folder", "video": "folder", "labels": "classes"},
         class_files=_LABEL_MAPS,
     ),
     Layout(

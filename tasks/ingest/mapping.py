@@ -53,8 +53,9 @@ def recognise(sheet: Sheet) -> Layout:
     for layout in LAYOUTS:
         needs = set(map(_comparable, layout.needs))
         is_named = re.fullmatch(layout.file or ".*", PurePath(sheet.name).name, re.IGNORECASE)
+        fits = needs <= names if layout.has_more else needs == names
         # A table that has ids of its own has been reworked, and is no longer the published file.
-        if needs and needs <= names and is_named and (layout.file or needs.issuperset(own_id)):
+        if needs and fits and is_named and (layout.file or needs.issuperset(own_id)):
             return layout
     return TABLE
 

@@ -14,7 +14,7 @@ from clipmill.tasks.ingest.mapping import Mapped
 from clipmill.tasks.ingest.records import Caption, Clip, Listing
 from clipmill.tasks.ingest.tables import Table, keyword, optional
 from clipmill.tasks.ingest.times import FrameRate, Times, read_windows
-from clipmill.tasks.ingest.urls import canonical_url, is_url, source_of
+from clipmill.tasks.ingest.urls import WATCH, canonical_url, is_url, source_of, youtube_id
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _VIDEO_COLUMNS = {"videoid", "videoname"}
@@ -73,20 +73,19 @@ def _clips(table: Table, starts: Times, ends: Times) -> list[Clip]:
         list(map(public, cells)) if "://" in "".join(cells) else cells
         for cells in (ids, videos, groups)
     )
-    clips, origin, splits = [], table.origin, _each(keyword, table, "split")
+    clips, origin, splits = [], table.origin, _each(cache(keyword), table, "split")
     rows = zip(
         table.sheet.numbers, ids, videos, groups, urls, paths, splits, starts, ends, strict=True
     )
     for index, (number, clip_id, video, group, url, path, split, start, end) in enumerate(rows):
-        link = ""
         if not (url or path) and is_url(video):
             url, video = table.raw("video")[index].strip(), ""
         try:
-            url, link, path = _locations(url, path, public)
+            url, link, path, source = _locations(url, path, public)
         except ValueError as error:
             table.reject(index, f"the url cannot be used: {error}.")
-            url = ""
-        source = group or (source_of(url) if url else path) or video or clip_id
+            url = link = source = ""
+        source = group or source or video or clip_id
         clip = Clip(clip_id, source, f"{origin} {number}", None, split, url or None, link or None)
         clip.path, clip.start, clip.end = path or None, start, end
         clip.grouped, clip.video = bool(group), video or None
@@ -96,7 +95,7 @@ def _clips(table: Table, starts: Times, ends: Times) -> list[Clip]:
 
 def _each(clean: Callable[[str], str], table: Table, role: str) -> list[str]:
     cells = table.raw(role)
-    return list(map(clean if role in table.columns and role != "split" else cache(clean), cells))
+    return list(map(clean, cells)) if role in table.columns else [*cells]
 
 
 def _public_links(
@@ -114,15 +113,21 @@ def _posix(path: str) -> str:
     return path if is_url(path) else posixpath.normpath(path.replace("\\", "/"))
 
 
-def _locations(url: str, path: str, public: Callable[[str], str]) -> tuple[str, str, str]:
-    """Return the public link, the full link and the file. One column often holds both kinds."""
+def _locations(url: str, path: str, public: Callable[[str], str]) -> tuple[str, str, str, str]:
+    """Return the public link, the full link, the file and the source.
+
+    One column often holds both links and files.
+    """
+    if not path and (video := youtube_id(url)):  # as in most rows of the longest lists
+        return (link := WATCH + video), link, "", video
     if path and is_url(path):
         url, path = url or path, ""
     elif "." in url and not is_url(url) and suffix(url) in MEDIA_SUFFIXES:
         url, path = "", path or url
     link = url and canonical_url(url)
     shown = public(url) if "://" in url else url
-    return link if shown == url else canonical_url(shown), link, path and _posix(path)
+    url, path = link if shown == url else canonical_url(shown), path and _posix(path)
+    return url, link, path, source_of(url) if url else path
 
 
 def _add_labels(clips: list[Clip], table: Table, noise: str) -> None:
@@ -162,26 +167,32 @@ def _id_template(mapped: Mapped, clips: list[Clip]) -> str:
 
 
 def _name_clips(clips: list[Clip], template: str, numbered: Counter[str], *, has_ids: bool) -> None:
-    @cache
     def shown(seconds: float | None) -> str:
         return "end" if seconds is None else f"{seconds:f}".rstrip("0").rstrip(".")
 
-    counts, by_path = "{number}" in template, "{file}" in template
+    # Many clips share a window, so the rest of the id is made once for each.
+    @cache
+    def ending(start: float | None, end: float | None, number: int) -> str:
+        if start is None and end is None:
+            return ""
+        return rest.format(start=shown(start or 0), end=shown(end), number=number)
+
+    first, _, rest = template[1:].partition("}")
+    counts = "{number}" in rest
     for clip in clips:
         if has_ids:
             clip.video = clip.video or clip.clip_id
-        file = clip.clip_id or (by_path and clip.path) or clip.video or clip.path
-        video = without_media_suffix(file or (source_of(clip.url) if clip.url else ""))
-        if "{name}" in template:
+        file = clip.clip_id or (first == "file" and clip.path) or clip.video or clip.path
+        video = file or (source_of(clip.url) if clip.url else "")
+        if "." in video:
+            video = without_media_suffix(video)
+        if first == "name":
             video = video.rpartition("/")[2]
         number = 0
         if counts:
             number = numbered[video]
             numbered[video] = number + 1
-        if video and (clip.start is not None or clip.end is not None):
-            start, end = shown(clip.start or 0), shown(clip.end)
-            video = template.format(video=video, file=video, start=start, end=end, number=number)
-        clip.clip_id = video
+        clip.clip_id = video and video + ending(clip.start, clip.end, number)
 
 
 def _distinct(clips: list[Clip], table: Table) -> Iterator[Clip]:

@@ -29,7 +29,9 @@ def assign_splits(lists: list[list[Clip]], setting: str | Path, notes: list[str]
     # Each list is judged alone, so that adding one with splits moves no clip of one without.
     to_hash = {c.clip_id for listed in lists if not any(c.split for c in listed) for c in listed}
     # If a source is already in several splits, its other clips join the most important of them.
-    by_source = {c.source: split for split in _PRIORITY[::-1] for c in clips if c.split == split}
+    undecided = {clip.source for clip in clips if not clip.split}
+    given = [clip for clip in clips if clip.split and clip.source in undecided]
+    by_source = {c.source: split for split in _PRIORITY[::-1] for c in given if c.split == split}
     if blank := [clip.where for clip in clips if not clip.split and clip.clip_id not in to_hash]:
         notes.append(
             f"A blank split follows its source or else trains, for {counted(len(blank), 'clip')}: "

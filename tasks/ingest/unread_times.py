@@ -4,24 +4,28 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from clipmill.tasks.ingest.columns import ColumnError
+from clipmill.tasks.ingest.columns import ColumnError, plain
 from clipmill.tasks.ingest.nesting import as_pair
 from clipmill.tasks.ingest.sheets import as_text
 from clipmill.tasks.ingest.tables import keyword
 from clipmill.tasks.ingest.times import MAX_SECONDS, parse_seconds, words
 
 _UNIT = r"(time\w*|ms|msecs?|milli\w*|secs?|seconds|frames?|min\w*|hh\w*|mm\w*|pts|ts|tc|point)?"
+_SPAN = r"(t|tc|ts|time\w*|secs?|ms|frame|clip|seg|segment|action|event|cut|trim|mark)"
 _SIDES = {
     "start": re.compile(
-        rf"\b(t?start|begin|onset|anfang|beginn|d[eé]but|inicio){_UNIT}\b"
+        rf"\b(t?start(s|ed|ing)?|beg(in(s|ning)?)?|onset|anfang|beginn|d[eé]but|inicio){_UNIT}\b"
         r"|\b(first|from|in) ?(frame|time|sec|point)|^(von|offset|time|timestamp|timecode)( s\w*)?$"
+        rf"|^({_SPAN} ?)?(from|in) ?{_UNIT}$|^{_SPAN} ?(min|first)$|^min t(ime)?$"
     ),
     "end": re.compile(
-        rf"\b(t?end|stop|finish|offset|ende|fin){_UNIT}\b"
+        rf"\b(t?end(s|ed|ing)?|stop(ped)?|finish(ed)?|offset|ende|fin){_UNIT}\b"
         r"|\b(last|to|out) ?(frame|time|sec|point)|^(bis|until)$"
+        rf"|^({_SPAN} ?)?(to|out) ?{_UNIT}$|^{_SPAN} ?(max|last)$|^max t(ime)?$"
     ),
 }
 _NUMBERED = [{"t0", "t1"}, {"t1", "t2"}, {"s", "e"}, {"st", "et"}, {"st", "ed"}]
+_NUMBERED += [{f"{word}{n}", f"{word}{n + 1}"} for word in ("time", "sec", "frame") for n in (0, 1)]
 _WINDOW = re.compile(r"time|segment|span|window|range|interval|moment|action|event|clip|frames")
 _SIZE = re.compile(r"size|shape|resolution|dim")
 _TIMECODE = re.compile(r"\d+(:\d\d){2}[:;]\d\d|\d+ ?(ms|f|frames?)|pt[\dhms.]+", re.IGNORECASE)
@@ -57,8 +61,8 @@ def _likely_role(
         return None
     # Whatever they are called, two columns of clock times are likely a start and an end.
     clocks = [other for other, cells in unused.items() if _holds_times(cells, clock=True)]
-    names = {words(other.rpartition(".")[2]) for other in unused}
-    is_numbered = any(name in pair and pair <= names for pair in _NUMBERED)
+    names = {plain(other.rpartition(".")[2]) for other in unused}
+    is_numbered = any(plain(name) in pair and pair <= names for pair in _NUMBERED)
     return "start" if is_numbered or (column in clocks and len(clocks) > 1) else None
 
 

@@ -8,19 +8,24 @@ _YOUTUBE = re.compile(
     r"(https?://|//)?([\w-]+\.)*(youtube\.com|youtube-nocookie\.com|youtu\.be)(/|$)", re.IGNORECASE
 )
 _ID_IN_PATH = re.compile(r"/(?:embed|shorts|live|v|e|watch)/([^/&]+)")
-_WATCH = "https://www.youtube.com/watch?v="
+WATCH = "https://www.youtube.com/watch?v="
 
 
 def is_url(text: str) -> bool:
     return "://" in text or bool(_YOUTUBE.match(text))
 
 
+def youtube_id(text: str) -> str | None:
+    """Return the id if `text` is a bare YouTube id, or its canonical link."""
+    return video_id if _VIDEO_ID.fullmatch(video_id := text.removeprefix(WATCH)) else None
+
+
 def canonical_url(text: str) -> str:
     """Raises ValueError with advice if `text` is neither a web address nor a YouTube id."""
-    if _VIDEO_ID.fullmatch(video_id := text.removeprefix(_WATCH)):
-        return _WATCH + video_id
+    if video_id := youtube_id(text):
+        return WATCH + video_id
     if _YOUTUBE.match(text):
-        return _WATCH + _youtube_id(text)
+        return WATCH + _id_in_link(text)
     parts = urlsplit(text)
     if parts.scheme not in {"http", "https"} or not parts.hostname:
         raise ValueError("it must begin with http:// or https://, and a file belongs under path")
@@ -28,7 +33,7 @@ def canonical_url(text: str) -> str:
     return parts._replace(netloc=user + at + host.lower(), fragment="").geturl()
 
 
-def _youtube_id(text: str) -> str:
+def _id_in_link(text: str) -> str:
     parts = urlsplit(text if "//" in text[:8] else f"//{text}")
     if (parts.hostname or "").endswith("youtu.be"):
         found = re.split("[/&]", parts.path.lstrip("/"))[0]
@@ -43,7 +48,7 @@ def _youtube_id(text: str) -> str:
 
 def source_of(url: str) -> str:
     """The video behind a canonical, public URL: its YouTube id, or the address without scheme."""
-    if url.startswith(_WATCH):
-        return url.removeprefix(_WATCH)
+    if url.startswith(WATCH):
+        return url.removeprefix(WATCH)
     parts = urlsplit(url)
     return parts.netloc + parts.path + (f"?{parts.query}" if parts.query else "")

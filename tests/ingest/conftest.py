@@ -33,9 +33,9 @@ class Project:
     def load(self, clips: object = "clips.csv", **others: object) -> Dataset:
         return load(self.settings(clips, **others))
 
-    def rows(self, columns: str, clips: object = "clips.csv", **others: object) -> list[tuple]:
+    def rows(self, names: str, clips: object = "clips.csv", **others: object) -> list[tuple]:
         """Some columns of the clips table, with None for what is missing."""
-        table = self.load(clips, **others).clips[columns.split()].astype(object)
+        table = self.load(clips, **others).clips[names.split()].astype(object)
         return list(table.where(table.notna(), None).itertuples(index=False, name=None))
 
 
