@@ -9,15 +9,15 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from clipmill.engine.errors import InputError
 from clipmill.engine.user_files import reading
 from clipmill.engine.wording import counted
-from clipmill.tasks.ingest.columns import CLIPS, ColumnError
+from clipmill.tasks.ingest.columns import CLIPS, ColumnError, plain
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix
 from clipmill.tasks.ingest.nesting import parsed
-from clipmill.tasks.ingest.sheets import Sheet, from_records
+from clipmill.tasks.ingest.sheets import Sheet, from_records, non_empty
 
 type Record = dict[str, Any]
 type Window = tuple[float | None, float | None]
 
-_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+_BOOKKEEPING = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime"}
 _LABEL_KEYS = ("choices", "labels", "timelinelabels", "rectanglelabels")
 _MEDIA_KEYS = ("video", "video_url", "image")
 _UPLOAD = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
@@ -27,16 +27,19 @@ _WHOLE: Window = (None, None)
 def is_label_studio(sheet: Sheet) -> bool:
     names = set(sheet.header)
     is_full = {"data", "annotations"} <= names and isinstance(sheet.values("data")[0], dict)
-    return is_full or {"annotator", "annotation_id"} <= names
+    return is_full or {"annotator", "annotationid"} <= set(map(plain, names))
 
 
 def read_label_studio(sheet: Sheet, fps: float | None, notes: list[str]) -> Sheet:
     tasks: dict[object, tuple[int, Record, list[Record]]] = {}
     repeated = 0
     with reading(sheet.name, "an export of Label Studio"):
-        for number, record in zip(sheet.numbers, sheet.records(), strict=True):
+        rows_in = zip(sheet.numbers, sheet.records(), sheet.values("id"), strict=True)
+        for number, record, task_id in rows_in:
+            if "data" not in record and not non_empty(record.values()):
+                continue
             data, annotations = _full(record) if "data" in record else _minimal(record)
-            key = record.get("id") or sheet.where(0) + str(number)
+            key = task_id or (sheet.unit, number)
             repeated += key in tasks or len(annotations) > 1
             tasks[key] = number, data, annotations[-1] if annotations else []
         files = {
@@ -75,7 +78,7 @@ def _minimal(row: Record) -> tuple[Record, list[list[Record]]]:
     """JSON-MIN and CSV mix data and results, and write a single choice or text without its type."""
     data, results = {}, []
     for name, cell in row.items():
-        if name in _BOOKKEEPING or (value := parsed(cell)) in (None, ""):
+        if plain(name) in _BOOKKEEPING or (value := parsed(cell)) in (None, ""):
             continue
         values = value if isinstance(value, list) else [value]
         roles = CLIPS.match([name])
@@ -134,7 +137,7 @@ def _rows(name: str, data: Record, results: list[Record], fps: float | None) -> 
             if result["name"] not in ("labels", "caption"):
                 regions[window][result["name"]] += labels or texts
     whole = regions.pop(_WHOLE, {})
-    own = {key: value for key, value in data.items() if key not in (*_MEDIA_KEYS, "path", "url")}
+    own = {key: v for key, v in data.items() if key.lower() not in (*_MEDIA_KEYS, "path", "url")}
     shared = {key: value for key, value in whole.items() if key not in ("labels", "caption")}
     for (start, end), found in (regions or {_WHOLE: whole}).items():
         times = {} if start is None else {"start": start, "end": end}

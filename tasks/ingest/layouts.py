@@ -37,6 +37,8 @@ class Layout:
     go on with `start`, `end` and `number`. A clip without times is named by the first alone."""
     seconds: float | None = None
     """The length of every clip, where the file gives only starts."""
+    has_number_ids: bool = False
+    """Whether its ids are numbers, which a spreadsheet may have written in another way."""
     label_noise: str = ""
     """Characters to remove from labels."""
     class_files: tuple[str, ...] = ()
@@ -92,6 +94,7 @@ _SOMETHING = Layout(
     "Something-Something V2",
     needs=("id", "template", "placeholders"),
     roles={"clip_id": "id", "label": "template", "caption": "label"},
+    has_number_ids=True,
     label_noise="[]",
 )
 
@@ -137,6 +140,7 @@ LAYOUTS = (
         "WebVid",
         needs=("videoid", "name", "contentUrl"),
         roles={"clip_id": "videoid", "url": "contentUrl", "caption": "name"},
+        has_number_ids=True,
     ),
     _VATEX,
     replace(_VATEX, needs=("videoID",), file=r"vatex.*without_annotations.*"),
@@ -172,7 +176,7 @@ LAYOUTS = (
     VIDEOFOLDER,
     Layout(
         "VGGSound",
-        line=rf"(?P<youtube_id>{_YOUTUBE_ID})_(?P<start>\d{{6}})(?:\.mp4)?\t(?P<label>[^\t]+)",
+        line=rf"(?P<youtube_id>{_YOUTUBE_ID})_(?P<start>\d{{6}})(?i:\.mp4)?\t(?P<label>[^\t]+)",
         roles={"url": "youtube_id", "start": "start", "label": "label"},
         seconds=10,
         clip_id="{video}_{start:0>6}",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any
 
@@ -12,7 +13,7 @@ from clipmill.tasks.ingest.columns import CLIPS, Schema, plain
 from clipmill.tasks.ingest.layouts import FILE_NAME, LAYOUTS, TABLE, Layout
 from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.nesting import Flattener, parsed, samples
-from clipmill.tasks.ingest.sheets import Sheet, as_text
+from clipmill.tasks.ingest.sheets import Sheet, as_text, non_empty
 from clipmill.tasks.ingest.tables import Table, with_roles
 from clipmill.tasks.ingest.unread_times import refuse_unread_times
 
@@ -158,14 +159,18 @@ def _parse_cells(flattener: Flattener, layout: Layout) -> None:
         sheet = sheet.with_column(FILE_NAME, [PurePath(sheet.name).name] * len(sheet.numbers))
     for column, item in layout.lists.items():
         at = sheet.find(column) or 0
-        # A spreadsheet spreads a list in the last column over the cells that follow it.
-        end = len(sheet.header) if not any(sheet.header[at + 1 :]) else at + 1
-        texts = (";".join(map(as_text, row)) for row in zip(*sheet.columns[at:end], strict=True))
-        items = list(map(re.compile(item).findall, texts))
+        unnamed = {i for i, name in enumerate(sheet.header) if not name}
+        # A spreadsheet spreads a list over the columns beside it, which have no header.
+        spread = [at]
+        for side in range(at + 1, len(sheet.header)), range(at - 1, -1, -1):
+            spread += takewhile(unnamed.__contains__, side)
+        rows = zip(*(sheet.columns[i] for i in spread), strict=True)
+        items = list(map(re.compile(item).findall, (";".join(map(as_text, row)) for row in rows)))
+        kept = [i for i in range(len(sheet.header)) if i not in spread[1:]]
         sheet = replace(
             sheet,
-            header=sheet.header[: at + 1] + sheet.header[end:],
-            columns=[*sheet.columns[:at], items, *sheet.columns[end:]],
+            header=[sheet.header[i] for i in kept],
+            columns=[items if i == at else sheet.columns[i] for i in kept],
         )
     flattener.sheet = sheet
     for column, pattern in layout.fields.items():
@@ -177,7 +182,7 @@ def _parse_cells(flattener: Flattener, layout: Layout) -> None:
         for index, text in enumerate(texts):
             if match := form.fullmatch(text):
                 matches[index] = match
-            elif text:
+            elif non_empty(values[index] for values in sheet.columns):
                 flattener.bad_rows.set_aside = True
                 problem = f"{column} {excerpt(text)!r} does not have the form of {layout.name}."
                 flattener.bad_rows.add(sheet.where(index), problem)
@@ -205,7 +210,9 @@ def _label_lists(
 
 
 def _divided(text: str) -> list[str]:
-    return [label for label in re.split("[;|]", text) if label.strip()]
+    bracketed = re.fullmatch(r"\[([^][]*)\]", text.strip())  # a list typed without its quotes
+    labels = re.split("[;|,]", bracketed[1]) if bracketed else re.split("[;|]", text)
+    return [label for label in labels if label.strip()]
 
 
 def _list_or_text(cell: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.bad_rows import BadRows
 from clipmill.tasks.ingest.columns import plain
 from clipmill.tasks.ingest.link_secrets import excerpt
@@ -18,6 +19,9 @@ from clipmill.tasks.ingest.sheets import Sheet
 
 _SAMPLE_SIZE = 100
 _RANGE = re.compile(r"(\S+?)(?:\s*(?:-+>?|\u2013|to)\s*|[,;]?\s+)(\S+)")
+_NUMPY_ITEM = r"""'[^'\\]*'|"[^"\\]*"|-?[\d.]++"""
+_NUMPY_LIST = re.compile(rf"\[\s*(?:{_NUMPY_ITEM})(?:\s+(?:{_NUMPY_ITEM}))+\s*\]")
+_QUOTED_LIST = re.compile(r"""\s*\[\s*['"\u2018-\u201f]""")
 # A list on the way to one of these roles gives a clip several values, and not several clips.
 _GATHERED = ("label", "labels", "caption")
 
@@ -25,6 +29,9 @@ _GATHERED = ("label", "labels", "caption")
 def parsed(value: Any) -> Any:
     """Return the list or object that a cell spells in JSON or Python, or else the cell."""
     if isinstance(value, str) and (text := value.strip()).startswith(("[", "{", "(")):
+        text = text.replace("\N{NO-BREAK SPACE}", " ")
+        if _NUMPY_LIST.fullmatch(text):  # Python would join its strings into one.
+            text = f"[{','.join(re.findall(_NUMPY_ITEM, text))}]"
         for parse in (from_json, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 value = parse(text)
@@ -94,8 +101,10 @@ class Flattener:
         self.is_nested, self.empty = True, self.empty + own.count([])
         for name, values in others.items():
             for index, value in enumerate(values):
-                if own[index] and isinstance(value, list) and len(value) != len(own[index]):
-                    problem = f"{column} has {len(own[index])} items, and {name} has {len(value)}."
+                if own[index] and (fault := _out_of_step(value, len(own[index]))):
+                    problem = (
+                        f"{column} has {counted(len(own[index]), 'item')}, and {name} {fault}."
+                    )
                     self.bad_rows.add(self.sheet.where(index), problem)
                     own[index] = []
         places = [(index, n) for index, items in enumerate(own) for n in range(len(items))]
@@ -137,6 +146,13 @@ class Flattener:
         for side in (0, 1):
             times = [pair[side] for pair in pairs.values()]
             self.sheet = self.sheet.with_column(f"{column}.{side}", times)
+
+
+def _out_of_step(value: Any, length: int) -> str | None:
+    if isinstance(value, list):
+        return None if len(value) == length else f"has {len(value)}"
+    is_broken = isinstance(value, str) and _QUOTED_LIST.match(value)
+    return "is a list whose quotes are damaged" if is_broken else None
 
 
 def _listed(value: Any) -> list[Any]:

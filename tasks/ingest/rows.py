@@ -5,10 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
+from operator import attrgetter
 
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.columns import plain
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix, without_media_suffix
+from clipmill.tasks.ingest.layouts import Layout
 from clipmill.tasks.ingest.link_secrets import public_links_for
 from clipmill.tasks.ingest.mapping import Mapped
 from clipmill.tasks.ingest.records import Caption, Clip, Listing
@@ -31,8 +33,11 @@ def read_rows(
     starts, ends = read_windows(table, frame_rate)
     if (seconds := mapped.layout.seconds) and "end" not in table.columns:
         ends = [(start or 0) + seconds for start in starts]
+    if mapped.layout.has_number_ids and "clip_id" in table.cells:
+        table.cells["clip_id"] = list(map(_whole_number, table.cells["clip_id"]))
     clips = _clips(table, starts, ends)
-    _add_labels(clips, table, mapped.layout.label_noise)
+    _reject_incomplete(clips, mapped)
+    _add_labels(clips, table, mapped.layout)
     template = _id_template(mapped, clips)
     if template:
         _name_clips(clips, template, numbered, has_ids="clip_id" in table.columns)
@@ -93,6 +98,29 @@ def _clips(table: Table, starts: Times, ends: Times) -> list[Clip]:
     return clips
 
 
+def _whole_number(cell: str) -> str:
+    """Read `1,053,841`, `1053841.0` and `1.053841E+06`, and leave other text as it is."""
+    if cell.isascii() and cell.isdecimal():
+        return cell
+    text = keyword(cell)
+    if re.fullmatch(r"\d{1,3}([,.\s']\d{3})+", text):
+        return re.sub(r"\D", "", text)
+    is_number = re.fullmatch(r"\d+([.,]0+)?|\d[.,]\d+E\+\d\d?", text, re.IGNORECASE)
+    return f"{float(text.replace(',', '.')):.0f}" if is_number else text
+
+
+def _reject_incomplete(clips: list[Clip], mapped: Mapped) -> None:
+    """In a user's table a blank time is the video's own, but a dataset gives every time."""
+    table, layout = mapped.table, mapped.layout
+    if not (layout.is_published and layout.needs):
+        return
+    needed = ["start", "end"] if "video" in table.columns else ["url", "start", "end"]
+    for role in filter(table.columns.__contains__, needed):
+        for index, value in enumerate(map(attrgetter(role), clips)):
+            if value is None and not (role == "url" and clips[index].path):
+                table.reject(index, f"{table.header(role)} is empty.")
+
+
 def _each(clean: Callable[[str], str], table: Table, role: str) -> list[str]:
     cells = table.raw(role)
     return list(map(clean, cells)) if role in table.columns else [*cells]
@@ -130,9 +158,12 @@ def _locations(url: str, path: str, public: Callable[[str], str]) -> tuple[str, 
     return url, link, path, source_of(url) if url else path
 
 
-def _add_labels(clips: list[Clip], table: Table, noise: str) -> None:
-    removed = dict.fromkeys(map(ord, noise))
-    cleaned = cache(lambda label: label.strip().translate(removed))
+def _add_labels(clips: list[Clip], table: Table, layout: Layout) -> None:
+    @cache
+    def cleaned(label: str) -> str:
+        label = label.translate(dict.fromkeys(map(ord, layout.label_noise)))
+        return " ".join(label.split()) if layout.is_published else label.strip()
+
     if "labels" in table.columns:
         for clip, labels in zip(clips, table.lists["labels"], strict=True):
             clip.labels = tuple(dict.fromkeys(filter(None, map(cleaned, labels))))

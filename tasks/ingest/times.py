@@ -52,7 +52,7 @@ def read_windows(table: Table, frame_rate: FrameRate) -> tuple[Times, Times]:
     uses_duration = "start" in table.columns and "end" not in table.columns
     roles = ["start", "duration" if uses_duration else "end"]
     cells = {keyword(cell) for role in roles for cell in set(table.raw(role))}
-    separator = _possible_thousands_separator(cells, table.delimiter)
+    separator = _possible_thousands_separator(cells, table)
     starts, ends = (_read_times(table, role, separator, frame_rate) for role in roles)
     if uses_duration:
         pairs = zip(starts, ends, strict=True)
@@ -63,12 +63,15 @@ def read_windows(table: Table, frame_rate: FrameRate) -> tuple[Times, Times]:
     return starts, ends
 
 
-def _possible_thousands_separator(cells: Iterable[str], delimiter: str) -> str | None:
+def _possible_thousands_separator(cells: Iterable[str], table: Table) -> str | None:
     """Return the mark that the table's other times do not show to be its decimal mark."""
     clear = "".join(cell for cell in cells if not _THOUSANDS_OR_DECIMALS.fullmatch(cell))
     if "," in clear and "." not in clear:
         return "."
-    return None if delimiter == ";" and "." not in clear else ","
+    if table.delimiter != ";" or "." in clear:
+        return ","
+    # A published list has semicolons only once a spreadsheet with decimal commas has saved it.
+    return "." if table.bad_rows.set_aside else None
 
 
 def _read_times(table: Table, role: str, separator: str | None, frame_rate: FrameRate) -> Times:

@@ -132,3 +132,29 @@ def test_windows_of_one_video_id_are_cut_from_its_file(project):
         ("film_0_2", "film.mp4", 0, 2),
         ("film_5_8", "film.mp4", 5, 8),
     ]
+
+
+def test_a_published_row_without_its_start_does_not_start_at_zero(project):
+    project.write("clips.csv", f"{KINETICS}{kinetics_rows([1])}hop,video000002,,30,train\n```\n")
+    dataset = project.load()
+    assert dataset.clips["start"].tolist() == [20]
+    assert "row 3: time_start is empty" in dataset.notes[0]
+
+
+@pytest.mark.parametrize("cell", ["['a b' 'c']", "[a b, c]", "['a b',\xa0'c']", "a b|c"])
+def test_labels_as_numpy_and_people_write_them(project, cell):
+    project.write("clips.csv", f'path,labels\na.mp4,"{cell}"\n')
+    assert project.rows("labels") == [(["a b", "c"],)]
+
+
+@pytest.mark.parametrize("cell", ["1,053,841", "1053841.0", "1.053841E+06", "1\xa0053\xa0841"])
+def test_a_published_id_that_a_spreadsheet_wrote_as_a_number(project, cell):
+    project.write("clips.csv", f'videoid,name,contentUrl\n"{cell}",sea,https://localhost/a.mp4\n')
+    assert project.rows("clip_id") == [("1053841",)]
+
+
+def test_a_damaged_list_of_captions_is_not_one_caption(project):
+    row = 'video000001,https://localhost/a.mp4,"[[1, 2], [3, 4]]","[\u2019a\u2019, \'b\']"\n'
+    project.write("clips.csv", f"videoID,url,timestamp,caption\n{row}")
+    with pytest.raises(InputError, match="caption is a list whose quotes are damaged"):
+        project.load()
