@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -35,11 +35,7 @@ def read_cvat(name: str, root: Element, notes: list[str]) -> Sheet:
         for element in root:
             task = tasks.get(element.get("task_id", "")) or next(iter(tasks.values()))
             if element.tag == "track":
-                shown = (
-                    int(s.attrib["frame"])
-                    for s in element
-                    if s.get("outside", "0") == "0" and "frame" in s.attrib
-                )
+                shown = _shown_frames(element, task.step)
                 task.tracks[element.attrib["label"], element.attrib["id"]].update(shown)
             elif element.tag == "tag":
                 task.tracks[element.attrib["label"], ""].add(int(element.attrib["frame"]))
@@ -57,6 +53,17 @@ def read_cvat(name: str, root: Element, notes: list[str]) -> Sheet:
     if any("start_frame" not in row and "video" in row for row in rows):
         notes.append(f"{name}: tags that are all on one frame of a video label the whole video.")
     return from_records(name, rows, "clip")
+
+
+def _shown_frames(track: Element, step: int) -> Iterator[int]:
+    """A shape lasts until the track's next one, since some files hold only the keyframes."""
+    shapes = {int(shape.attrib["frame"]): shape for shape in track if "frame" in shape.attrib}
+    frames = sorted(shapes)
+    for frame, following in pairwise([*frames, max(frames, default=0) + step]):
+        # A skeleton has no such attribute of its own, and its points do.
+        outside = {part.get("outside") for part in shapes[frame].iter()}
+        if shapes[frame].get("outside") != "1" and ("0" in outside or "1" not in outside):
+            yield from range(frame, following, step)
 
 
 def _tasks(root: Element) -> dict[str, _Task]:

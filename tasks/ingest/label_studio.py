@@ -21,6 +21,7 @@ _BOOKKEEPING = {"id", "annotator", "annotationid", "createdat", "updatedat", "le
 _LABEL_KEYS = ("choices", "labels", "timelinelabels", "rectanglelabels")
 _MEDIA_KEYS = ("video", "video_url", "image")
 _UPLOAD = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
+_SOURCE_IN_HTML = re.compile(r"""<(?:video|source)\b[^>]*\bsrc=['"]([^'"]+)""")
 _WHOLE: Window = (None, None)
 
 
@@ -100,15 +101,16 @@ def _file(data: Record, where: str) -> Record:
     named += [text for text in texts if suffix(text) in MEDIA_SUFFIXES]
     if not named:
         raise InputError(f"{where}: the task's data names no video or image.")
-    parts = urlsplit(named[0])
+    address = tag[1] if (tag := _SOURCE_IN_HTML.search(named[0])) else named[0]
+    parts = urlsplit(address)
     if parts.path.startswith("/data/local-files"):
         return {"path": parse_qs(parts.query)["d"][0]}
     if upload := _UPLOAD.fullmatch(unquote(parts.path)):
         return {"video": upload[1], "path": upload[2]}
     if parts.scheme in ("http", "https"):
-        return {"url": named[0]}
+        return {"url": address}
     # A bucket's objects are looked for in data.videos, under their keys.
-    path = parts.path.lstrip("/") if parts.netloc else named[0]
+    path = parts.path.lstrip("/") if parts.netloc else address
     return {"video": path, "path": path}
 
 

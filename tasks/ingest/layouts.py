@@ -174,6 +174,11 @@ LAYOUTS = (
     _SOMETHING,
     replace(_SOMETHING, needs=("id",), file=r"(something-something.*)?test\.json", has_more=False),
     VIDEOFOLDER,
+    replace(
+        VIDEOFOLDER,
+        needs=("video_file_name",),
+        roles={"path": "video_file_name", "caption": "text"},
+    ),
     Layout(
         "VGGSound",
         line=rf"(?P<youtube_id>{_YOUTUBE_ID})_(?P<start>\d{{6}})(?i:\.mp4)?\t(?P<label>[^\t]+)",

@@ -33,6 +33,7 @@ from clipmill.tasks.ingest.records import SPLIT_NAMES, Caption, Clip, Listing, R
 from clipmill.tasks.ingest.rows import captions_in, read_rows
 from clipmill.tasks.ingest.settings import ROLES, DataSettings
 from clipmill.tasks.ingest.sheets import Sheet
+from clipmill.tasks.ingest.unread_times import refuse_numbered_times
 
 _CATEGORY_NAMES: dict[str | None, str] = {str(n): name for n, name in enumerate(CATEGORIES)}
 _COCO_IMAGES = Schema({"id": "id", "file_name": "filename"}, ("id", "file_name"))
@@ -113,8 +114,11 @@ class ListReader:
             sheet = document.sheet(schema, []) if isinstance(document, Rows) else document
         except InputError as error:
             raise InputError(f"In the folder {file.parent.name}: {error}") from error
-        column = self.chosen.get("path", "file_name")
-        return isinstance(sheet, Sheet) and sheet.find(column) is not None
+        if not isinstance(sheet, Sheet):
+            return False
+        if column := self.chosen.get("path"):
+            return sheet.find(column) is not None
+        return recognise(sheet).name == layouts.VIDEOFOLDER.name
 
     def _read_file(self, path: Path, name: str) -> Listing:
         whole = Listing()
@@ -139,7 +143,12 @@ class ListReader:
         self.left_out.update(mapped.left_out)
         self.applied.update(mapped.chosen)
         self.headers |= dict.fromkeys(filter(None, sheet.header))
-        if mapped.unused and not layout.is_published and layout is not layouts.MSRVTT:
+        has_answers = mapped.table.columns.keys() & {"label", "labels", "caption"}
+        if (
+            mapped.unused
+            and not (layout.is_published and has_answers)
+            and layout is not layouts.MSRVTT
+        ):
             self.notes.append(f"{sheet.name}: columns not used: {', '.join(mapped.unused[:12])}.")
         rates = FrameRates(self.settings.fps, self.settings.videos or path.parent)
         listing, roles = read_rows(mapped, rates.of, self.numbered, self.notes)
@@ -172,6 +181,8 @@ class ListReader:
                 if not document.has_header(schema) and (
                     read := read_lines(name, content, bad_rows)
                 ):
+                    if "start" not in self.chosen:
+                        refuse_numbered_times(read[0])
                     return read
                 document = document.sheet(schema, self.notes)
         if document.numbers and is_label_studio(document):

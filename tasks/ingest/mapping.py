@@ -43,7 +43,7 @@ class Mapped:
 def header_schema(chosen: Mapping[str, str]) -> Schema:
     """Return the schema that finds a clip list's header: a row that names a clip or its video."""
     given = {role: plain(column.partition(".")[0]) for role, column in chosen.items() if column}
-    naming = [CLIPS.synonyms[role] for role in _NAMING_ROLES] + list(given.values())
+    naming = [*(CLIPS.synonyms[role] for role in _NAMING_ROLES), "videofilename", *given.values()]
     others = {f"chosen {role}": name for role, name in given.items()}
     return Schema(CLIPS.synonyms | others | {"name": " ".join(naming)}, required=("name",))
 

@@ -11,9 +11,9 @@ from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.columns import plain
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix, without_media_suffix
 from clipmill.tasks.ingest.layouts import Layout
-from clipmill.tasks.ingest.link_secrets import public_links_for
+from clipmill.tasks.ingest.link_secrets import excerpt, public_links_for
 from clipmill.tasks.ingest.mapping import Mapped
-from clipmill.tasks.ingest.records import Caption, Clip, Listing
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Caption, Clip, Listing
 from clipmill.tasks.ingest.tables import Table, keyword, optional
 from clipmill.tasks.ingest.times import FrameRate, Times, read_windows
 from clipmill.tasks.ingest.urls import WATCH, canonical_url, is_url, source_of, youtube_id
@@ -36,7 +36,8 @@ def read_rows(
     if mapped.layout.has_number_ids and "clip_id" in table.cells:
         table.cells["clip_id"] = list(map(_whole_number, table.cells["clip_id"]))
     clips = _clips(table, starts, ends)
-    _reject_incomplete(clips, mapped)
+    if mapped.layout.is_published and mapped.layout.needs:
+        _reject_incomplete(clips, table)
     _add_labels(clips, table, mapped.layout)
     template = _id_template(mapped, clips)
     if template:
@@ -109,16 +110,20 @@ def _whole_number(cell: str) -> str:
     return f"{float(text.replace(',', '.')):.0f}" if is_number else text
 
 
-def _reject_incomplete(clips: list[Clip], mapped: Mapped) -> None:
+def _reject_incomplete(clips: list[Clip], table: Table) -> None:
     """In a user's table a blank time is the video's own, but a dataset gives every time."""
-    table, layout = mapped.table, mapped.layout
-    if not (layout.is_published and layout.needs):
-        return
     needed = ["start", "end"] if "video" in table.columns else ["url", "start", "end"]
     for role in filter(table.columns.__contains__, needed):
         for index, value in enumerate(map(attrgetter(role), clips)):
             if value is None and not (role == "url" and clips[index].path):
                 table.reject(index, f"{table.header(role)} is empty.")
+    # If most splits are unknown, the list may still be used with another data.split.
+    splits = Counter(map(attrgetter("split"), clips))
+    unknown = {split for split in splits if split and split.lower() not in SPLIT_NAMES}
+    if 0 < sum(splits[split] for split in unknown) < len(clips) / 10:
+        for index, clip in enumerate(clips):
+            if clip.split in unknown:
+                table.reject(index, f"the split {excerpt(clip.split)!r} is not known.")
 
 
 def _each(clean: Callable[[str], str], table: Table, role: str) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from clipmill.tasks.ingest.columns import ColumnError, plain
 from clipmill.tasks.ingest.nesting import as_pair
-from clipmill.tasks.ingest.sheets import as_text
+from clipmill.tasks.ingest.sheets import Sheet, as_text
 from clipmill.tasks.ingest.tables import keyword
 from clipmill.tasks.ingest.times import MAX_SECONDS, parse_seconds, words
 
@@ -45,6 +45,20 @@ def refuse_unread_times(name: str, unused: dict[str, list[Any]], roles: Collecti
                 f'Give it its role, as in data.columns.{role} = "{column}". If it does not say '
                 f'where clips lie in their videos, set data.columns.{role} = "".'
             )
+
+
+def refuse_numbered_times(sheet: Sheet) -> None:
+    """`a.mp4 10 20` has the form of a row of mmaction2's, with two classes."""
+    if "classes" not in sheet.header:
+        return
+    cells = zip(sheet.values("frames"), sheet.values("classes"), strict=True)
+    rows = [list(map(int, f"{frames or ''} {classes}".split())) for frames, classes in cells]
+    if set(map(len, rows)) in ({2}, {3}) and sum(a < b for a, b, *_ in rows) > 0.9 * len(rows):
+        raise ColumnError(
+            f"{sheet.name}: columns 2 and 3 seem to hold times. If they do, set data.columns.path "
+            "= 1, data.columns.start = 2 and data.columns.end = 3. "
+            'If not, set data.columns.start = "".'
+        )
 
 
 def _likely_role(

@@ -158,3 +158,17 @@ def test_a_damaged_list_of_captions_is_not_one_caption(project):
     project.write("clips.csv", f"videoID,url,timestamp,caption\n{row}")
     with pytest.raises(InputError, match="caption is a list whose quotes are damaged"):
         project.load()
+
+
+@pytest.mark.parametrize("text", ["a.mp4 1 5\nb.mp4 0 9\n", "a.mp4,1,5,0\nb.mp4,0,9,1\n"])
+def test_times_without_a_header_are_not_taken_for_classes(project, text):
+    project.write("clips.csv", text)
+    with pytest.raises(ColumnError, match="columns 2 and 3 seem to hold times"):
+        project.load()
+    assert project.rows("start end", columns={"path": 1, "start": 2, "end": 3}) == [(1, 5), (0, 9)]
+    assert project.rows("labels", columns={"start": ""})[0][0][:2] == ["1", "5"]
+
+
+def test_one_unknown_split_in_a_published_list_is_a_bad_row(project):
+    project.write("clips.csv", KINETICS + kinetics_rows(range(20)) + kinetics_rows([20], "tra"))
+    assert "row 22: the split 'tra' is not known" in project.load().notes[0]

@@ -330,6 +330,13 @@ def test_videofolder(project):
     assert project.rows("path split", "set/test/metadata.jsonl") == [("1.mp4", "test")]
 
 
+def test_videofolder_with_a_named_file_column(project):
+    project.touch("set/1.mp4")
+    project.write("set/metadata.csv", "video_file_name,text\n1.mp4,a cat\n")
+    assert project.rows("clip_id path", "set") == [("1", "1.mp4")]
+    assert project.load("set").captions["raw"].tolist() == ["a cat"]
+
+
 def task(number, video, *values):
     results = [{"from_name": "what", "to_name": "video", "value": value} for value in values]
     return {"id": number, "data": {"video": video}, "annotations": [{"result": results}]}
@@ -346,6 +353,16 @@ def test_label_studio_in_its_three_forms(project):
     ):
         found = read(project, files, "path label start", videos="videos")
         assert found[:2] == ("Label Studio", [("cat.mp4", "cat", None)])
+
+
+def test_label_studio_names_a_control_that_could_be_the_label(project):
+    video = "<video controls><source src='https://localhost/a.mp4'/></video>"
+    project.write(
+        "min.json", [{"video": video, "mood": "calm", "annotator": 1, "annotation_id": 1}]
+    )
+    assert "min.json: columns not used: mood." in project.load("min.json").notes
+    rows = project.rows("url label", "min.json", columns={"label": "mood"})
+    assert rows == [("https://localhost/a.mp4", "calm")]
 
 
 def test_label_studio_regions(project):
@@ -370,6 +387,13 @@ def test_cvat_tracks_in_a_zip(project):
         archive.writestr("annotations.xml", cvat(f'<track id="0" label="car">{boxes}</track>'))
     found = read(project, {"task.zip": data.getvalue()}, "path start end label split", fps=10)
     assert found[:2] == ("CVAT", [("a.mp4", 1, 2, "car", "test")])
+
+
+def test_a_cvat_track_lasts_from_keyframe_to_keyframe(project):
+    box = '<box frame="{}" outside="{}" keyframe="1"/>'
+    boxes = "".join(box.format(*each) for each in [(0, 0), (10, 0), (20, 1), (50, 0), (59, 0)])
+    files = {"annotations.xml": cvat(f'<track id="0" label="car">{boxes}</track>')}
+    assert read(project, files, "start end", fps=10)[1] == [(0, 2), (5, 6)]
 
 
 def test_cvat_tags(project):
