@@ -17,6 +17,8 @@ class Layout:
     """The column of each role, if the file has that column."""
     file: str = ""
     """A regular expression that the file's name must match, if the columns are not enough."""
+    has_more: bool = True
+    """Whether the file may have other columns than those by which it is recognised."""
     line: str = ""
     """For a file without a header, a regular expression for a row whose cells are joined by
     tabs. Its named groups are the columns."""
@@ -31,10 +33,12 @@ class Layout:
     only: tuple[str, str] | None = None
     """A column and a regular expression. Rows that do not match are left out."""
     clip_id: str = ""
-    """A template over `video`, `file` (its path), `name` (without folders), `start`, `end` and
-    `number`. A clip without times is named by the first field alone."""
+    """A template that begins with `video`, `file` (its path) or `name` (without folders), and may
+    go on with `start`, `end` and `number`. A clip without times is named by the first alone."""
     seconds: float | None = None
     """The length of every clip, where the file gives only starts."""
+    has_number_ids: bool = False
+    """Whether its ids are numbers, which a spreadsheet may have written in another way."""
     label_noise: str = ""
     """Characters to remove from labels."""
     class_files: tuple[str, ...] = ()
@@ -90,6 +94,7 @@ _SOMETHING = Layout(
     "Something-Something V2",
     needs=("id", "template", "placeholders"),
     roles={"clip_id": "id", "label": "template", "caption": "label"},
+    has_number_ids=True,
     label_noise="[]",
 )
 
@@ -135,6 +140,7 @@ LAYOUTS = (
         "WebVid",
         needs=("videoid", "name", "contentUrl"),
         roles={"clip_id": "videoid", "url": "contentUrl", "caption": "name"},
+        has_number_ids=True,
     ),
     _VATEX,
     replace(_VATEX, needs=("videoID",), file=r"vatex.*without_annotations.*"),
@@ -166,11 +172,16 @@ LAYOUTS = (
         class_files=("EPIC*_{label}es.csv",),
     ),
     _SOMETHING,
-    replace(_SOMETHING, needs=("id",), file=r"something-something.*test\.json"),
+    replace(_SOMETHING, needs=("id",), file=r"(something-something.*)?test\.json", has_more=False),
     VIDEOFOLDER,
+    replace(
+        VIDEOFOLDER,
+        needs=("video_file_name",),
+        roles={"path": "video_file_name", "caption": "text"},
+    ),
     Layout(
         "VGGSound",
-        line=rf"(?P<youtube_id>{_YOUTUBE_ID})_(?P<start>\d{{6}})(?:\.mp4)?\t(?P<label>[^\t]+)",
+        line=rf"(?P<youtube_id>{_YOUTUBE_ID})_(?P<start>\d{{6}})(?i:\.mp4)?\t(?P<label>[^\t]+)",
         roles={"url": "youtube_id", "start": "start", "label": "label"},
         seconds=10,
         clip_id="{video}_{start:0>6}",
@@ -216,7 +227,7 @@ LAYOUTS = (
         "mmaction2 raw frames",
         line=r"(?P<folder>[^\s,;]+)\s+(?P<frames>\d+)(?:(?P<classes>(?:\s+\d+)+)|\s+-1)",
         lists={"classes": r"\d+"},
-        roles={"clip_id": "folder", "labels": "classes"},
+        roles={"path": "folder", "video": "folder", "labels": "classes"},
         class_files=_LABEL_MAPS,
     ),
     Layout(

@@ -5,16 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
+from operator import attrgetter
 
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.columns import plain
 from clipmill.tasks.ingest.folders import MEDIA_SUFFIXES, suffix, without_media_suffix
-from clipmill.tasks.ingest.link_secrets import public_links_for
+from clipmill.tasks.ingest.layouts import Layout
+from clipmill.tasks.ingest.link_secrets import excerpt, public_links_for
 from clipmill.tasks.ingest.mapping import Mapped
-from clipmill.tasks.ingest.records import Caption, Clip, Listing
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Caption, Clip, Listing
 from clipmill.tasks.ingest.tables import Table, keyword, optional
 from clipmill.tasks.ingest.times import FrameRate, Times, read_windows
-from clipmill.tasks.ingest.urls import canonical_url, is_url, source_of
+from clipmill.tasks.ingest.urls import WATCH, canonical_url, is_url, source_of, youtube_id
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _VIDEO_COLUMNS = {"videoid", "videoname"}
@@ -31,8 +33,12 @@ def read_rows(
     starts, ends = read_windows(table, frame_rate)
     if (seconds := mapped.layout.seconds) and "end" not in table.columns:
         ends = [(start or 0) + seconds for start in starts]
+    if mapped.layout.has_number_ids and "clip_id" in table.cells:
+        table.cells["clip_id"] = list(map(_whole_number, table.cells["clip_id"]))
     clips = _clips(table, starts, ends)
-    _add_labels(clips, table, mapped.layout.label_noise)
+    if mapped.layout.is_published and mapped.layout.needs:
+        _reject_incomplete(clips, table)
+    _add_labels(clips, table, mapped.layout)
     template = _id_template(mapped, clips)
     if template:
         _name_clips(clips, template, numbered, has_ids="clip_id" in table.columns)
@@ -73,20 +79,19 @@ def _clips(table: Table, starts: Times, ends: Times) -> list[Clip]:
         list(map(public, cells)) if "://" in "".join(cells) else cells
         for cells in (ids, videos, groups)
     )
-    clips, origin, splits = [], table.origin, _each(keyword, table, "split")
+    clips, origin, splits = [], table.origin, _each(cache(keyword), table, "split")
     rows = zip(
         table.sheet.numbers, ids, videos, groups, urls, paths, splits, starts, ends, strict=True
     )
     for index, (number, clip_id, video, group, url, path, split, start, end) in enumerate(rows):
-        link = ""
         if not (url or path) and is_url(video):
             url, video = table.raw("video")[index].strip(), ""
         try:
-            url, link, path = _locations(url, path, public)
+            url, link, path, source = _locations(url, path, public)
         except ValueError as error:
             table.reject(index, f"the url cannot be used: {error}.")
-            url = ""
-        source = group or (source_of(url) if url else path) or video or clip_id
+            url = link = source = ""
+        source = group or source or video or clip_id
         clip = Clip(clip_id, source, f"{origin} {number}", None, split, url or None, link or None)
         clip.path, clip.start, clip.end = path or None, start, end
         clip.grouped, clip.video = bool(group), video or None
@@ -94,9 +99,36 @@ def _clips(table: Table, starts: Times, ends: Times) -> list[Clip]:
     return clips
 
 
+def _whole_number(cell: str) -> str:
+    """Read `1,053,841`, `1053841.0` and `1.053841E+06`, and leave other text as it is."""
+    if cell.isascii() and cell.isdecimal():
+        return cell
+    text = keyword(cell)
+    if re.fullmatch(r"\d{1,3}([,.\s']\d{3})+", text):
+        return re.sub(r"\D", "", text)
+    is_number = re.fullmatch(r"\d+([.,]0+)?|\d[.,]\d+E\+\d\d?", text, re.IGNORECASE)
+    return f"{float(text.replace(',', '.')):.0f}" if is_number else text
+
+
+def _reject_incomplete(clips: list[Clip], table: Table) -> None:
+    """In a user's table a blank time is the video's own, but a dataset gives every time."""
+    needed = ["start", "end"] if "video" in table.columns else ["url", "start", "end"]
+    for role in filter(table.columns.__contains__, needed):
+        for index, value in enumerate(map(attrgetter(role), clips)):
+            if value is None and not (role == "url" and clips[index].path):
+                table.reject(index, f"{table.header(role)} is empty.")
+    # If most splits are unknown, the list may still be used with another data.split.
+    splits = Counter(map(attrgetter("split"), clips))
+    unknown = {split for split in splits if split and split.lower() not in SPLIT_NAMES}
+    if 0 < sum(splits[split] for split in unknown) < len(clips) / 10:
+        for index, clip in enumerate(clips):
+            if clip.split in unknown:
+                table.reject(index, f"the split {excerpt(clip.split)!r} is not known.")
+
+
 def _each(clean: Callable[[str], str], table: Table, role: str) -> list[str]:
     cells = table.raw(role)
-    return list(map(clean if role in table.columns and role != "split" else cache(clean), cells))
+    return list(map(clean, cells)) if role in table.columns else [*cells]
 
 
 def _public_links(
@@ -114,20 +146,29 @@ def _posix(path: str) -> str:
     return path if is_url(path) else posixpath.normpath(path.replace("\\", "/"))
 
 
-def _locations(url: str, path: str, public: Callable[[str], str]) -> tuple[str, str, str]:
-    """Return the public link, the full link and the file. One column often holds both kinds."""
+def _locations(url: str, path: str, public: Callable[[str], str]) -> tuple[str, str, str, str]:
+    """Return the public link, the full link, the file and the source.
+
+    One column often holds both links and files.
+    """
+    if not path and (video := youtube_id(url)):  # as in most rows of the longest lists
+        return (link := WATCH + video), link, "", video
     if path and is_url(path):
         url, path = url or path, ""
     elif "." in url and not is_url(url) and suffix(url) in MEDIA_SUFFIXES:
         url, path = "", path or url
     link = url and canonical_url(url)
     shown = public(url) if "://" in url else url
-    return link if shown == url else canonical_url(shown), link, path and _posix(path)
+    url, path = link if shown == url else canonical_url(shown), path and _posix(path)
+    return url, link, path, source_of(url) if url else path
 
 
-def _add_labels(clips: list[Clip], table: Table, noise: str) -> None:
-    removed = dict.fromkeys(map(ord, noise))
-    cleaned = cache(lambda label: label.strip().translate(removed))
+def _add_labels(clips: list[Clip], table: Table, layout: Layout) -> None:
+    @cache
+    def cleaned(label: str) -> str:
+        label = label.translate(dict.fromkeys(map(ord, layout.label_noise)))
+        return " ".join(label.split()) if layout.is_published else label.strip()
+
     if "labels" in table.columns:
         for clip, labels in zip(clips, table.lists["labels"], strict=True):
             clip.labels = tuple(dict.fromkeys(filter(None, map(cleaned, labels))))
@@ -162,26 +203,32 @@ def _id_template(mapped: Mapped, clips: list[Clip]) -> str:
 
 
 def _name_clips(clips: list[Clip], template: str, numbered: Counter[str], *, has_ids: bool) -> None:
-    @cache
     def shown(seconds: float | None) -> str:
         return "end" if seconds is None else f"{seconds:f}".rstrip("0").rstrip(".")
 
-    counts, by_path = "{number}" in template, "{file}" in template
+    # Many clips share a window, so the rest of the id is made once for each.
+    @cache
+    def ending(start: float | None, end: float | None, number: int) -> str:
+        if start is None and end is None:
+            return ""
+        return rest.format(start=shown(start or 0), end=shown(end), number=number)
+
+    first, _, rest = template[1:].partition("}")
+    counts = "{number}" in rest
     for clip in clips:
         if has_ids:
             clip.video = clip.video or clip.clip_id
-        file = clip.clip_id or (by_path and clip.path) or clip.video or clip.path
-        video = without_media_suffix(file or (source_of(clip.url) if clip.url else ""))
-        if "{name}" in template:
+        file = clip.clip_id or (first == "file" and clip.path) or clip.video or clip.path
+        video = file or (source_of(clip.url) if clip.url else "")
+        if "." in video:
+            video = without_media_suffix(video)
+        if first == "name":
             video = video.rpartition("/")[2]
         number = 0
         if counts:
             number = numbered[video]
             numbered[video] = number + 1
-        if video and (clip.start is not None or clip.end is not None):
-            start, end = shown(clip.start or 0), shown(clip.end)
-            video = template.format(video=video, file=video, start=start, end=end, number=number)
-        clip.clip_id = video
+        clip.clip_id = video and video + ending(clip.start, clip.end, number)
 
 
 def _distinct(clips: list[Clip], table: Table) -> Iterator[Clip]:
