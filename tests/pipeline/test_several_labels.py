@@ -12,6 +12,7 @@ from clipmill.engine.request import Request
 from clipmill.flows.sweep_results import compare
 from clipmill.models.catalogue import MODELS
 from clipmill.models.network import Classifier, Shape
+from clipmill.predict.predictor import choose
 from clipmill.tasks.audit.accepting import accept
 from clipmill.tasks.audit.label_sets import wrong_label_sets
 from clipmill.tasks.audit.vectors import unit
@@ -143,6 +144,31 @@ def test_clips_of_dropped_classes_are_negative_examples(project):
     rows = rows.sort_values("clip_id")
     assert [list(labels) for labels in rows["true_labels"]] == [[], [], ["cold"], ["cold"]]
     assert [list(labels) for labels in rows["labels"]] == [[], [], ["cold"], ["cold"]]
+
+
+def test_hundreds_of_classes_may_be_missing_from_any_split(project):
+    random, clips = np.random.default_rng(0), project.read("clips")
+    names = np.array([f"sound {number}, loud" for number in range(527)])
+    flags = random.random((len(clips), len(names))) < 0.15
+    project.write("clips", clips.assign(labels=[";".join(names[row]) for row in flags]))
+    notes = project.run().notes
+    assert any(note.startswith("Classes with no test clip") for note in notes)
+    each = project.open().table("class_metrics").query("split == 'test' and model == 'kernel'")
+    learned = flags[clips["split"] == "train"].any(0)
+    tested = flags[clips["split"] == "test"].any(0)
+    assert set(each["label"]) == set(names[learned])
+    assert set(each.dropna()["label"]) == set(names[learned & tested])
+    metrics = project.open().table("metrics").set_index(["model", "split", "metric"])
+    assert metrics.notna().all(axis=None)
+    mean = each["average_precision"].mean()
+    assert metrics["value"]["kernel", "test", "map"] == pytest.approx(mean)
+    assert ">nan" not in (project.workspace / "report.html").read_text()
+
+
+def test_the_classifier_with_the_best_map_is_chosen():
+    trained = {name: MODELS[name] for name in ("vote", "lstm")}
+    scores = {("vote", "map"): 0.2, ("lstm", "map"): 0.3, ("vote", "micro_f1"): 0.9}
+    assert choose(trained, [], scores) == ("lstm", None)
 
 
 def test_a_dataset_has_a_flag_for_each_class(trained):
