@@ -57,6 +57,10 @@ class TemporalPooling(Classifier):
 class Lstm(Classifier):
     """Two stacked LSTMs classify at each step, and the clip takes the mean probability."""
 
+    # At this model's low learning rate, hundreds of sigmoids would barely move from their random
+    # start. So with several labels a clip, the head starts at zero and its output is magnified.
+    LABEL_GAIN = 30
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         size = math.prod(shape.frame_shape)
@@ -64,6 +68,9 @@ class Lstm(Classifier):
         self.products = nn.ModuleList(nn.Linear(n, 4 * shape.width) for n in (size, shape.width))
         self.cells = nn.ModuleList(Cell(0, shape.width) for _ in range(2))
         self.head = nn.Linear(shape.width, shape.classes)
+        if shape.multi_label:
+            for values in self.head.parameters():
+                nn.init.zeros_(values)
 
     def encode(self, frames: Tensor) -> Encoded:
         steps = self.scale(frames)
@@ -73,6 +80,9 @@ class Lstm(Classifier):
             steps = torch.stack([hidden for hidden, _ in states], dim=1)
             steps = functional.layer_norm(steps, [self.shape.width])
         return Encoded(steps)
+
+    def label_logits(self, encoded: Encoded) -> Tensor:
+        return self.LABEL_GAIN * self.class_logits(encoded) + self.prior_logits
 
 
 class Convolution(nn.Conv3d):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DEFAULT_THRESHOLD = 0.5
-MIN_POSITIVES = 10  # With fewer validation clips, a class's own threshold would mostly fit noise.
+MIN_POSITIVES = 30  # With fewer validation clips, a class's own threshold would mostly fit noise.
 
 
 def choose_thresholds(truth: NDArray[np.bool_], probabilities: NDArray[np.float32]) -> list[float]:

@@ -75,7 +75,7 @@ def test_clips_without_any_kept_label_have_no_score():
 
 
 def test_a_threshold_gives_the_best_f1_of_its_class_or_else_of_all():
-    truth, probabilities, _ = answers(60, 3, np.array([0, 0.05, 0.4]))
+    truth, probabilities, _ = answers(120, 3, np.array([0, 0.05, 0.4]))
     absent, rare, common = choose_thresholds(truth, probabilities)
     assert absent == rare != common
     for threshold, columns in (rare, slice(None)), (common, 2):

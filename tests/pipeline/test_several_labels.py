@@ -11,6 +11,8 @@ from clipmill.cli.results import predict
 from clipmill.engine.request import Request
 from clipmill.flows.sweep_results import compare
 from clipmill.models.catalogue import MODELS
+from clipmill.models.classifiers import Lstm
+from clipmill.models.layers import Part
 from clipmill.models.network import Classifier, Shape
 from clipmill.predict.predictor import choose
 from clipmill.tasks.audit.accepting import accept
@@ -102,6 +104,21 @@ def test_a_plug_in_that_solves_for_one_class_gets_a_row_for_each_label():
     flags = torch.tensor([[1, 0, 1], [0, 0, 0], [0, 1, 0]]).bool()
     network.solve_labels([(torch.tensor([7, 8, 9]), flags, torch.tensor([1, 2, 3]))])
     assert network.rows == [[[7, 7, 9], [0, 2, 1], [1, 1, 3]]]
+
+
+def test_lstm_starts_at_the_priors_and_moves_from_them_at_its_own_learning_rate():
+    torch.manual_seed(0)
+    network = Lstm(Shape(1, (16,), 128, 0, classes=50, parts=[Part(16, False)], multi_label=True))
+    network.prior_logits.fill_(-3)
+    frames, flags = torch.randn(8, 1, 16), (torch.rand(8, 1, 50) < 0.05).float()
+    assert (network.label_logits(network.encode(frames)) == -3).all()
+    optimiser = torch.optim.AdamW(network.parameters(), MODELS["lstm"].defaults["learning_rate"])
+    for _ in range(30):
+        optimiser.zero_grad()
+        logits = network.label_logits(network.encode(frames))
+        torch.nn.functional.binary_cross_entropy_with_logits(logits, flags).backward()
+        optimiser.step()
+    assert torch.equal(logits > 0, flags > 0)
 
 
 def test_thresholds_follow_validation_labels_and_never_test_labels(project):
