@@ -34,10 +34,12 @@ def sweep(
         table, files = compare(setting, requests)
     except EXPLAINED as error:
         return Failed(message=str(error), data=error)
-    scores = [
+    rows = [
         {setting: value, **row}
         for value in requests
         for row in headline(table[table[setting] == value])
     ]
+    columns = dict.fromkeys((name for row in rows for name in row), "")  # Some are optional.
+    scores = [columns | row for row in rows]
     try_table_artifact(scores, "clipmill-sweep", f"Scores by {setting}")
     return Completed(data=Summary(scores=scores, files=list(map(str, files))))

@@ -1,6 +1,11 @@
 """The few scores that sum a run up."""
 
+from collections.abc import Hashable, Mapping
+from typing import Any
+
 import pandas as pd
+
+from clipmill.engine.wording import counted
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -21,9 +26,16 @@ def final_split(table: pd.DataFrame) -> pd.DataFrame:
     return test if len(test) else table
 
 
+def differs_on_new_scenes(metrics: pd.DataFrame) -> bool:
+    """Say whether a test score, as it is shown, is another or none on the clips of new scenes."""
+    test = metrics[metrics["split"] == "test"]
+    return bool((test["new_scene_value"].round(3) != test["value"].round(3)).any())
+
+
 def headline(metrics: pd.DataFrame) -> list[dict[str, str]]:
     """Return rows for people to read, in points out of 100."""
     shown = final_split(metrics[metrics["metric"].isin(HEADLINE)])
+    differs = differs_on_new_scenes(shown)
     return [
         {
             "model": row["model"],
@@ -34,6 +46,14 @@ def headline(metrics: pd.DataFrame) -> list[dict[str, str]]:
             "baseline": f"{100 * row['baseline']:.1f}",
             "clips": f"{row['scored']:,} of {row['listed']:,}",
             **({"corrected": f"{row['corrected']:,}"} if shown["corrected"].any() else {}),
+            **({"on new scenes": _on_new_scenes(row)} if differs else {}),
         }
         for row in shown.to_dict("records")
     ]
+
+
+def _on_new_scenes(row: Mapping[Hashable, Any]) -> str:
+    if not row["new_scene_clips"]:
+        return "none is new"
+    value, low, high = (100 * row[f"new_scene_{name}"] for name in ("value", "low", "high"))
+    return f"{value:.1f} ({low:.1f} to {high:.1f}), {counted(int(row['new_scene_clips']), 'clip')}"

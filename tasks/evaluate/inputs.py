@@ -7,6 +7,7 @@ import pandas as pd
 from clipmill.engine.output import File
 from clipmill.engine.section import Unkeyed
 from clipmill.models.catalogue import ModelSpec
+from clipmill.storage.shards import Row
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.arrays import StoredLayers
 
@@ -25,5 +26,6 @@ class Inputs:
     label_sets: pd.DataFrame | None  # clip_id and class_id, with several labels a clip
     captions: pd.DataFrame
     features: StoredLayers  # of the held-out clips
+    frames: dict[str, Row]  # of the training and test clips, whose scenes are compared
     coverage: Coverage
     settings: EvaluateSettings | None  # None for a classifier, which none of them affects

@@ -1,5 +1,7 @@
 """One model's predictions and scores on the validation and test splits."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from clipmill.engine import progress
 from clipmill.engine.stage import Job
 from clipmill.tasks.evaluate import multi_label, scores
 from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs
+from clipmill.tasks.evaluate.scenes import new_scenes
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.train.examples import Examples
@@ -22,6 +25,7 @@ def _schema(texts: str, numbers: str, **others: pa.DataType) -> pa.Schema:
     return pa.schema(columns | dict.fromkeys(numbers.split(), pa.float64()) | others)
 
 
+NEW_SCENE_COLUMNS = {name: f"new_scene_{name}" for name in ("value", "low", "high", "baseline")}
 SCHEMAS = {
     "predictions": _schema(
         "model split task clip_id prediction truth",
@@ -29,6 +33,7 @@ SCHEMAS = {
         probabilities=pa.list_(pa.float32()),
         labels=pa.list_(pa.string()),
         true_labels=pa.list_(pa.string()),
+        new_scene=pa.bool_(),
     ),
     "metrics": _schema(
         "model split task metric",
@@ -36,6 +41,8 @@ SCHEMAS = {
         scored=pa.int64(),
         listed=pa.int64(),
         corrected=pa.int64(),
+        **dict.fromkeys(NEW_SCENE_COLUMNS.values(), pa.float64()),
+        new_scene_clips=pa.int64(),
     ),
     "class_metrics": _schema(
         "model split label",
@@ -55,23 +62,41 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
     examples = Examples(inputs.clips, inputs.captions, model.card.classes, inputs.label_sets)
     settings, training = inputs.settings or EvaluateSettings(), examples.within(["train"])
     fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
+    new = new_scenes(inputs.frames, examples.within(["test"]).clip_ids, training.clip_ids)
     rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
     for split in HELD_OUT:
         held_out = examples.within([split])
         answers = model.predict(read_inputs(inputs.features, held_out.clip_ids), settings)
         clip_ids = progress.track(held_out.clip_ids, f"evaluate {job.name}", "clips")
         predicted = dict(zip(clip_ids, answers, strict=True))
-        tasks = {
-            "class": _classes(held_out, predicted, training, model.card),
-            "caption": _captions(held_out, predicted, fixed, settings.meteor and split == "test"),
+        meteor = settings.meteor and split == "test"
+        scorers = {
+            "class": partial(_classes, predicted=predicted, training=training, card=model.card),
+            "caption": partial(_captions, predicted=predicted, fixed=fixed, meteor=meteor),
         }
-        for task, tables in tasks.items():
+        for task, score in scorers.items():
+            tables = score(held_out)
+            if tables and split == "test":
+                tables |= _with_new_scenes(tables, held_out.only(new), score)
             for name, table in tables.items():
                 counts = {"scored": len(tables["predictions"]), **inputs.coverage[task][split]}
                 table = table.assign(model=job.name, split=split, task=task, **counts)
                 rows[name] += table.to_dict("records")
     for name, schema in SCHEMAS.items():
         pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
+
+
+def _with_new_scenes(tables: Tables, new: Examples, score: Callable[[Examples], Tables]) -> Tables:
+    """Mark the predictions for the `new` clips, and put their scores beside those of all clips."""
+    is_new, metrics = tables["predictions"]["clip_id"].isin(new.clip_ids), tables["metrics"]
+    theirs = (tables if is_new.all() else score(new)).get("metrics", pd.DataFrame())
+    if not theirs.empty:
+        theirs = theirs.rename(columns=NEW_SCENE_COLUMNS)
+        metrics = metrics.merge(theirs, on="metric", how="left")
+    return {
+        "predictions": tables["predictions"].assign(new_scene=is_new),
+        "metrics": metrics.assign(new_scene_clips=is_new.sum()),
+    }
 
 
 def _classes(

@@ -9,6 +9,7 @@ from clipmill.tasks.evaluate.inputs import HELD_OUT, Coverage, Inputs
 from clipmill.tasks.evaluate.meteor import meteor_available
 from clipmill.tasks.evaluate.output import EvaluateOutput
 from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE, TrainOutput
@@ -24,6 +25,7 @@ class Evaluate(JobStage[Inputs]):
 
     settings: EvaluateSettings
     ingest: IngestOutput
+    frames: FramesOutput
     train: TrainOutput
     output: EvaluateOutput
 
@@ -45,6 +47,7 @@ class Evaluate(JobStage[Inputs]):
             label_sets=examples.label_sets,
             captions=examples.captions,
             features=selection.stored(job).only(examples.within(HELD_OUT).clip_ids),
+            frames={i: self.frames.row(i) for i in examples.within(["train", "test"]).clip_ids},
             coverage=self._coverage(examples),
             settings=settings,
         )

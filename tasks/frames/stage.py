@@ -31,7 +31,7 @@ class Video:
 
 class Frames(ClipStage[Video, FrameSettings]):
     name = "frames"
-    version = 2
+    version = 3
     subject = "video"
     batch_size = 32
 
@@ -70,6 +70,7 @@ class Frames(ClipStage[Video, FrameSettings]):
 def _sample(video: Video, size: int) -> Result | Failure:
     with import_lock:
         from clipmill.media.sampling import sample
+        from clipmill.media.thumbnails import background
 
     info = video.download.entry.info
     try:
@@ -78,7 +79,8 @@ def _sample(video: Video, size: int) -> Result | Failure:
         return Failure(error.reason, error.permanent)
     pixels = frames.pixels
     values = {"seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64()))}
-    return Result(values | frame_columns(pixels), digest(digest_bytes(pixels.data), pixels.shape))
+    values |= frame_columns(pixels) | {"background": pa.array([background(pixels).tobytes()])}
+    return Result(values, digest(digest_bytes(pixels.data), pixels.shape))
 
 
 def _has_changed(video: Video) -> bool:

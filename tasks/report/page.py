@@ -10,7 +10,7 @@ import pandas as pd
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.audit import page as audit
 from clipmill.tasks.audit.templates import fill, strips
-from clipmill.tasks.evaluate.headline import TITLES, final_split
+from clipmill.tasks.evaluate.headline import TITLES, differs_on_new_scenes, final_split
 from clipmill.tasks.report import charts
 from clipmill.tasks.report.inputs import Inputs
 
@@ -86,6 +86,7 @@ def _comparison(metrics: pd.DataFrame) -> dict[str, Any]:
     return {
         "titles": {name: title for name, title in TITLES.items() if name in set(metrics["metric"])},
         "models": models,
+        "new_scenes": differs_on_new_scenes(metrics),
         "best": metrics.groupby("metric")["value"].max().to_dict(),
         "baseline": metrics.groupby("metric")["baseline"].first().to_dict(),
         **{

@@ -1,6 +1,6 @@
 """Which clips, labels and captions a model learns from and is scored on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -36,7 +36,10 @@ class Examples:
     """With several labels a clip, a clip_id and class_id for each. `clips` then has no class."""
 
     def within(self, splits: Collection[str]) -> Examples:
-        clips = self.clips[self.clips["split"].isin(splits)].reset_index(drop=True)
+        return self.only(self.clips["clip_id"][self.clips["split"].isin(splits)])
+
+    def only(self, clip_ids: Iterable[str]) -> Examples:
+        clips = self.clips[self.clips["clip_id"].isin(clip_ids)].reset_index(drop=True)
         captions = self.captions[self.captions["clip_id"].isin(clips["clip_id"])]
         sets = self.label_sets
         sets = None if sets is None else sets[sets["clip_id"].isin(clips["clip_id"])]
