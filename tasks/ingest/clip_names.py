@@ -12,11 +12,13 @@ _HMDB51_TAGS = re.compile(r"_[a-z]_[cn]m_np\d+_[a-z]{2}_[a-z]{3}_\d+$")
 _HMDB51_CLASS = re.compile(rf"_({_HMDB51_CLASSES_OF_TWO_WORDS}|[a-z]+)$")
 _PADDED_WINDOW = re.compile(r"_(0\d{5})_(0\d{5})$")
 _YOUTUBE_WINDOW = re.compile(
-    r"(?:v_|Y)?([\w-]{11})_(?:0\d{5}|(\d+(?:\.\d+)?)[_-](\d+(?:\.\d+)?))", re.ASCII
+    r"(?:v_|Y)?([\w-]{11})_(?:0\d{5}|0|[1-9]\d{0,2}|(\d+(?:\.\d+)?)[_-](\d+(?:\.\d+)?))", re.ASCII
 )
 # Eleven characters are not always a YouTube id: `JumpingJack`, `walking_dog`, `20240131_AM`.
 _WORD = r"(?:(?:[A-Z]?[a-z]{2,}+)++|[A-Z]++|[a-z])?+\d*+"
 _WORDS = re.compile(rf"{_WORD}(?:[_-]{_WORD})*+")
+_WINDOW = re.compile(r"(.+?)[ _-](\d{1,6}(?:\.\d+)?)s?(?:[_-]|[_-]to[_-])(\d{1,6}(?:\.\d+)?)s?")
+_DATE = re.compile(r"(?:19|20)\d\d[_-]?[01]\d[_-]?[0-3]\d")
 
 _PIECE = re.compile(
     r"(?:^|[ _.(-])(?:(?P<cut>part|pt|seg|segment|chunk|(?<=-)(?-i:Scene)(?=-))"
@@ -56,6 +58,14 @@ def numbered_piece(stem: str) -> tuple[str, bool] | None:
     """
     found = _PIECE.search(stem) if stem[-1:].isdigit() or stem.endswith(")") else None
     return (stem[: found.start()].rstrip(" _.-"), bool(found["cut"])) if found else None
+
+
+def window_in(stem: str) -> tuple[str, float, float] | None:
+    """Return the three parts of `match_10_20`, whose numbers may be a start and an end."""
+    found = _WINDOW.fullmatch(stem)
+    return (
+        (found[1], float(found[2]), float(found[3])) if found and not _DATE.search(stem) else None
+    )
 
 
 @lru_cache(maxsize=4096)

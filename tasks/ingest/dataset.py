@@ -154,8 +154,9 @@ def _check_splits(clips: list[Clip], notes: list[str]) -> None:
     filled = {clip.split for clip in clips if clip.path or not local}
     if empty := [split for split in SPLIT_ORDER if split not in filled]:
         notes.append(
-            f"No clip is in the {' or '.join(empty)} split. Add clips, or assign the splits "
-            'yourself. data.split = "by-source" ignores those that a list gives.'
+            f"No clip is in the {' or '.join(empty)} split. The clips come from "
+            f"{counted(len({clip.source for clip in clips}), 'source')}. Add clips, or assign the "
+            'splits yourself. data.split = "by-source" ignores those that a list gives.'
         )
 
 

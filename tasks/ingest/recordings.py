@@ -1,13 +1,18 @@
 """Inferring which videos come from one recording, so that they stay in one split."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from clipmill.engine.wording import counted
-from clipmill.tasks.ingest.clip_names import names_a_collection, numbered_piece, recording_in
+from clipmill.tasks.ingest.clip_names import (
+    names_a_collection,
+    numbered_piece,
+    recording_in,
+    window_in,
+)
 from clipmill.tasks.ingest.folders import without_media_suffix
 from clipmill.tasks.ingest.records import SPLIT_NAMES, Clip
 
@@ -27,8 +32,10 @@ class _Video:
     in_label_folder: bool
     prefix: str = ""  # the `match` of `match_part2`, which counts as its innermost folder
     is_cut: bool = False  # whether its name says that it is a part of that folder
+    window: tuple[str, float, float] | None = None  # what its name may mean
     recording: str | None = None
     shown_by: str = ""
+    source: str = ""
 
 
 def infer_recordings(lists: list[list[Clip]], notes: list[str]) -> None:
@@ -36,14 +43,24 @@ def infer_recordings(lists: list[list[Clip]], notes: list[str]) -> None:
     by_list = [_videos(clips) for clips in lists]
     for videos in by_list:
         _find_recording_folders(list(videos.values()))
+        _find_named_windows(videos.values())
+        _find_labels_of_parts(videos.values())
     everything = [video for videos in by_list for video in videos.values()]
     namesakes = _namesakes(everything)
-    notes += _describe([v for v in everything if v.recording not in namesakes])
+    for video in everything:
+        key = video.recording or video.name
+        video.source = _own_source(video) if key in namesakes else key
+    notes += _describe(everything)
     for clips, videos in zip(lists, by_list, strict=True):
         for clip in clips if videos else ():
             if not clip.grouped and (video := videos.get(_file_of(clip))):
-                key = video.recording or video.name
-                clip.source, clip.split_key = video.file if key in namesakes else key, key
+                clip.source, clip.split_key = video.source, video.recording or video.name
+
+
+def _own_source(video: _Video) -> str:
+    """Return the path of its recording's folder, or else of the file."""
+    before, folder, _ = f"/{video.file}".partition(f"/{video.recording}/")
+    return (before + folder).strip("/") if folder else video.file
 
 
 def _file_of(clip: Clip) -> str:
@@ -84,6 +101,9 @@ def _videos(clips: list[Clip]) -> dict[str, _Video]:
                 video.prefix, video.folders = prefix, (*folders, prefix)
             elif clip.url and video.is_cut and not names_a_collection(parent.split("/")[-2]):
                 video.folders = (parent.rstrip("/"),) if parent.count("/") > 1 else ()
+        elif window := window_in(stem):
+            is_general = names_a_collection(window[0]) or _plain(window[0]) in skipped
+            video.window = None if is_general else window
     return videos
 
 
@@ -115,6 +135,33 @@ def _find_recording_folders(videos: list[_Video]) -> None:
         videos, depth = deeper, depth + 1
 
 
+def _find_named_windows(videos: Collection[_Video]) -> None:
+    named = [(video, video.window) for video in videos if video.window and not video.recording]
+    windows = defaultdict(set)
+    for _, (name, start, end) in named:
+        windows[name].add((start, end))
+    recordings = {name for name, pairs in windows.items() if _are_times(pairs)}
+    for video, (name, *_) in named:
+        if name in recordings:
+            video.recording, video.shown_by = name, "names"
+
+
+def _are_times(pairs: set[tuple[float, float]]) -> bool:
+    """Times rise and never repeat, unlike the numbers of a subject and a take."""
+    starts, ends = map(set, zip(*pairs, strict=True))
+    return len(starts) == len(ends) == len(pairs) and all(start < end for start, end in pairs)
+
+
+def _find_labels_of_parts(videos: Collection[_Video]) -> None:
+    """A label's folder that holds only a few parts, as in `recA/part1.mp4`, is their recording."""
+    parts = [v for v in videos if v.is_cut and v.in_label_folder and not v.recording]
+    sizes = Counter(video.label for video in parts)
+    totals = Counter(video.label for video in videos) if parts else sizes
+    for video in parts:
+        if totals[video.label] == sizes[video.label] < LARGE_FOLDER_VIDEOS:
+            video.recording, video.shown_by = video.label, "names"
+
+
 def _class_folders(videos: list[_Video], depth: int, labelled: int) -> set[str]:
     """Find folders that match the labels under other names, as when the labels are numbers."""
     counts = Counter(
@@ -127,7 +174,10 @@ def _class_folders(videos: list[_Video], depth: int, labelled: int) -> set[str]:
 
 
 def _namesakes(videos: list[_Video]) -> set[str]:
-    """Find the keys whose files share nothing but a name, as `cats/1.mp4` and `dogs/1.mp4` do."""
+    """Find the keys whose files share nothing but a name, as `cats/1.mp4` and `dogs/1.mp4` do.
+
+    Folders that are numbered anew in each class, as `cats/1/` and `dogs/1/` are, count too.
+    """
     first: dict[str, _Video] = {}
     repeated, varied = set[str](), set[str]()
     for video in videos:
@@ -135,15 +185,17 @@ def _namesakes(videos: list[_Video]) -> set[str]:
         if other.file != video.file:
             same = other.name == video.name and video.shown_by != "names"
             (repeated if same else varied).add(key)
-    return repeated - varied
+    numbered = {(v.name, v.file, v.recording) for v in videos if (v.recording or "").isdigit()}
+    uses = Counter((name, key) for name, _, key in numbered)
+    return (repeated - varied) | {key for (_, key), count in uses.items() if key and count > 1}
 
 
 def _describe(videos: list[_Video]) -> Iterator[str]:
     for evidence in ("names", "folders"):
-        files = {video.file: video.recording for video in videos if video.shown_by == evidence}
+        files = {video.file: video.source for video in videos if video.shown_by == evidence}
         if shared := {name: size for name, size in Counter(files.values()).items() if size > 1}:
             name = next(iter(shared))
-            one, other, *_ = (file for file, recording in files.items() if recording == name)
+            one, other, *_ = (file for file, source in files.items() if source == name)
             yield (
                 f"Their {evidence} show that {counted(sum(shared.values()), 'video')} come from "
                 f"{counted(len(shared), 'recording')}: {one} and {other} are both from {name!r}, "

@@ -23,6 +23,8 @@ def splits_by_name(project, clips):
         ("aaaaaaaaaaa_000010_000020", "aaaaaaaaaaa_000135_000145", "aaaaaaaaaaa"),
         ("-x7Qk_3fZ0w_000030", "-x7Qk_3fZ0w_000130", "-x7Qk_3fZ0w"),
         ("-x7Qk_3fZ0w_5_15", "Y-x7Qk_3fZ0w_30.000_40.000", "-x7Qk_3fZ0w"),
+        ("-x7Qk_3fZ0w_0", "-x7Qk_3fZ0w_12", "-x7Qk_3fZ0w"),
+        ("final_0_10", "final_25.5-31", "final"),
         ("final_part1", "final Part 2", "final"),
         ("final (part 1 of 2)", "final.pt2", "final"),
         ("final-Scene-001", "final-Scene-002", "final"),
@@ -55,6 +57,9 @@ def test_names_and_folders_show_a_recording(project, one, other, recording):
         "VID_20240131_{:06}",
         "JumpingJack_{:06}",
         "walking_dog_1_{}",
+        "subject_{}_3",
+        "door_2024-01-31_1{0}-4{0}",
+        "cat_{0}_1{0}",
         "videos/{}",
         "batch2/{}",
     ],
@@ -116,6 +121,22 @@ def test_unrelated_files_of_one_name_are_not_one_source(project, path):
     clips = project.load("v").clips
     assert clips.source.is_unique
     assert overlap_notes(clips) == []
+
+
+def test_folders_that_are_numbered_anew_in_each_class_are_other_recordings(project):
+    places = [f"{split}/{label}/1" for split in ("test", "train") for label in ("cat", "dog")]
+    project.touch(*(f"v/{place}/part{n}.mp4" for place in places for n in (1, 2)))
+    clips = project.load("v").clips
+    assert list(clips.source) == sorted(places * 2)
+    assert overlap_notes(clips) == []
+
+
+def test_a_first_folder_with_only_a_few_parts_is_their_recording(project):
+    project.touch(*(f"v/rec{r}/part{n}.mp4" for r in "AB" for n in (1, 2)))
+    project.touch(*(f"v/zebra/segment_{n}.mp4" for n in range(10)))
+    sources = project.load("v").clips.source
+    assert list(sources[:4]) == ["recA", "recA", "recB", "recB"]
+    assert sources[4:].is_unique
 
 
 def test_a_file_keeps_its_split_in_another_labels_folder(project):
