@@ -53,8 +53,8 @@ def infer_recordings(lists: list[list[Clip]], notes: list[str]) -> None:
     notes += _describe(everything)
     for clips, videos in zip(lists, by_list, strict=True):
         for clip in clips if videos else ():
-            if not clip.grouped and (video := videos.get(_file_of(clip))):
-                clip.source, clip.split_key = video.source, video.recording or video.name
+            if not clip.grouped and (found := videos.get(_file_of(clip))):
+                clip.source, clip.split_key = found.source, found.recording or found.name
 
 
 def _own_source(video: _Video) -> str:

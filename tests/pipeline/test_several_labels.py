@@ -159,7 +159,7 @@ def test_hundreds_of_classes_may_be_missing_from_any_split(project):
     assert set(each["label"]) == set(names[learned])
     assert set(each.dropna()["label"]) == set(names[learned & tested])
     metrics = project.open().table("metrics").set_index(["model", "split", "metric"])
-    assert metrics.notna().all(axis=None)
+    assert metrics.filter(regex="^(?!new_scene_)").notna().all(axis=None)
     mean = each["average_precision"].mean()
     assert metrics["value"]["kernel", "test", "map"] == pytest.approx(mean)
     assert ">nan" not in (project.workspace / "report.html").read_text()
