@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -23,6 +24,7 @@ from clipmill.tasks.ingest.workbooks import read_workbook
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _ZIPPED_SUFFIXES = _JSON_SUFFIXES | {".csv", ".tsv"}
 _UNREADABLE_SUFFIXES = {".xls", ".ods", ".numbers", ".gz", ".pkl"} | MEDIA_SUFFIXES
+_MOST_COLUMNS = 1000
 _WRAPPERS = ("database", "videos", "clips", "data")
 # This finds JSON Lines whatever the extension. Ordinary JSON has a comma between two objects.
 _NEXT_OBJECT = re.compile(r"\}[ \t]*[\r\n]\s*\{")
@@ -175,7 +177,8 @@ def _from_tables(value: dict[str, Any], tables: dict[str, Any], schema: Schema) 
 def _records(value: dict[str, Any], schema: Schema) -> list[dict[str, Any]] | None:
     """Return the rows of an object that is a single row, or is keyed by column or by clip."""
     nested = all(isinstance(part, dict) for part in value.values())
-    if set(schema.required) <= schema.match(list(value)).keys():
+    known = schema.match(list(islice(value, _MOST_COLUMNS)))
+    if set(schema.required) <= known.keys():
         if not nested:
             return [value]
         # pandas writes {"clip_id": {"0": "a"}, "label": {"0": "cat"}} unless told otherwise.
@@ -183,7 +186,7 @@ def _records(value: dict[str, Any], schema: Schema) -> list[dict[str, Any]] | No
         return [{column: cells.get(row) for column, cells in value.items()} for row in rows]
     if nested:
         return [{KEY: key} | part for key, part in value.items()]
-    if len(schema.required) == 2 and not schema.match(list(value)):
+    if len(schema.required) == 2 and not known:
         return [dict(zip(schema.required, pair, strict=True)) for pair in value.items()]
     if all(suffix(key) in MEDIA_SUFFIXES and isinstance(v, list) for key, v in value.items()):
         return [{"path": key, "caption": part} for key, part in value.items()]  # as in mmaction2

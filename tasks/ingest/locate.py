@@ -1,6 +1,6 @@
 """Finding the local file of each clip."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -18,20 +18,23 @@ def find_cut_clips(clips: list[Clip], folder: Path, root: str) -> None:
 
     A file that is named by the clip's id is used whole, and one named by its video is cut.
     """
-    uncut: defaultdict[tuple[str, ...], list[Clip]] = defaultdict(list)
-    for clip in clips:
-        uncut[_video_names(clip)].append(clip)
+    video_names = list(map(_video_names, clips))
     own_names = (clip.file_name or clip.clip_id for clip in clips)
-    files = Names(without_thumbnails(list_named(folder, chain(own_names, *uncut))))
+    files = Names(
+        without_thumbnails(list_named(folder, chain(own_names, chain.from_iterable(video_names))))
+    )
     # A name such as `video.mp4` may end the links or paths of several videos.
-    uses = Counter(name for names in uncut for name in names[-1:])
-    for names, same_video in uncut.items():
-        unique = [name for name in names if uses[name] < 2 or name == names[0]]
-        for clip in same_video:
-            if path := files.find(clip.file_name or clip.clip_id, clip.where):
-                clip.root, clip.path, clip.start, clip.end = root, path, None, None
-            elif path := next(filter(None, (files.find(n, clip.where) for n in unique)), None):
+    uses = Counter(names[-1] for names in set(video_names) if names)
+    for clip, names in zip(clips, video_names, strict=True):
+        if path := files.find(clip.file_name or clip.clip_id, clip.where):
+            clip.root, clip.path, clip.start, clip.end = root, path, None, None
+            continue
+        for name in names:
+            if (name == names[0] or uses.get(name, 0) < 2) and (
+                path := files.find(name, clip.where)
+            ):
                 clip.root, clip.path = root, path
+                break
 
 
 def _video_names(clip: Clip) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Finding a clip or a file by the name that another file calls it."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,6 +10,8 @@ from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.folders import VIDEO_SUFFIXES, suffix, without_media_suffix
 from clipmill.tasks.ingest.link_secrets import public_link
+
+_BARE = re.compile(r"[\w -]*", re.ASCII)
 
 
 def without_thumbnails(paths: list[str]) -> list[str]:
@@ -54,6 +57,8 @@ class Names:
     def find(self, name: str, where: str) -> str | None:
         if name in self.exact:
             return name
+        if _BARE.fullmatch(name) and name not in self._by_ending:
+            return None  # It has no other form to try, which saves seconds in a long list.
         # If a clip's id is a link, the same link with another signature also names it.
         for form in public_link(name, token_names_video=True), public_link(name):
             if form in self.exact:

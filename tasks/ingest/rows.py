@@ -69,7 +69,7 @@ def _clips(table: Table, starts: Times, ends: Times) -> list[Clip]:
                 paths[index] = path if suffix(path) in MEDIA_SUFFIXES else ""
     public = _public_links(ids, urls, paths, starts, ends)
     for cells in (ids, videos, urls, paths, table.texts("label")):
-        if _CONTROL.search("".join(cells)):
+        if not "".join(cells).isprintable():
             for index, cell in enumerate(cells):
                 if _CONTROL.search(cell):
                     problem = "holds a line break or control character."
@@ -138,7 +138,7 @@ def _public_links(
     return public_links_for(
         (clip_id or link, link, (start, end))
         for clip_id, url, path, start, end in rows
-        if "://" in (link := url if "://" in url else path)
+        if "://" in (link := url if "://" in url else path) and not youtube_id(link)
     )
 
 
