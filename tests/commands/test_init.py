@@ -3,10 +3,14 @@
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from clipmill import Workspace
 from clipmill.cli import app
 from clipmill.engine.errors import InputError
+from support import direct
+from support.project import write_clip
 
 
 @pytest.fixture
@@ -84,3 +88,17 @@ def test_a_folder_may_be_filled_later(init):
     Path("videos").mkdir()
     assert "holds no videos" in init("ws --clips videos").err
     assert written_lists() == ["videos"]
+
+
+def test_a_run_cuts_actions_from_the_videos_and_follows_the_class_list(init):
+    write_clip(Path("videos/AAAA1.mp4"))
+    Path("Charades_v1_train.csv").write_text(
+        "id,subject,scene,actions\nAAAA1,S1,Hall,c001 0.00 0.40;c002 0.50 1.00\n"
+    )
+    init("ws --clips Charades_v1_train.csv --videos videos --set frames.count=2")
+    direct.run(Path("ws"), "frames")
+    first, second = (Workspace("ws").frames(f"AAAA1_{number}") for number in (0, 1))
+    assert not np.array_equal(first, second)
+    Path("Charades_v1_classes.txt").write_text("c001 Sitting\nc002 Standing\n")
+    direct.run(Path("ws"), "ingest")
+    assert Workspace("ws").table("clips")["label"].tolist() == ["Sitting", "Standing"]

@@ -172,3 +172,11 @@ def test_times_without_a_header_are_not_taken_for_classes(project, text):
 def test_one_unknown_split_in_a_published_list_is_a_bad_row(project):
     project.write("clips.csv", KINETICS + kinetics_rows(range(20)) + kinetics_rows([20], "tra"))
     assert "row 22: the split 'tra' is not known" in project.load().notes[0]
+
+
+def test_a_window_inside_a_list_of_records(project):
+    events = [{"span": [12.0, 15.5], "kind": "goal"}]
+    project.write("games.json", {"games": [{"file": "final.mp4", "events": events}]})
+    columns = {"path": "file", "window": "events.span", "label": "events.kind"}
+    rows = project.rows("path start end label", "games.json", columns=columns)
+    assert rows == [("final.mp4", 12, 15.5, "goal")]
