@@ -125,6 +125,12 @@ LAYOUTS = (
         | {"label": "annotations.label", "split": "subset"},
         clip_id=_PADDED_ID,
     ),
+    Layout(
+        "TACoS",
+        needs=(KEY, "timestamps", "sentences", "fps", "num_frames"),
+        has_more=False,
+        roles={"video": KEY, "window": "timestamps", "fps": "fps", "caption": "sentences"},
+    ),
     replace(_TIMED_SENTENCES, name="YouCook2", file=r"(yc2|youcook).*"),
     _TIMED_SENTENCES,
     Layout(

@@ -19,6 +19,8 @@ from clipmill.tasks.ingest.sheets import Sheet
 
 _SAMPLE_SIZE = 100
 _RANGE = re.compile(r"(\S+?)(?:\s*(?:-+>?|\u2013|to)\s*|[,;]?\s+)(\S+)")
+# `1,5` alone is a number with a decimal comma.
+_JOINED = re.compile(r"(?=.*[.:;])([\d.:]+)[,;]([\d.:]+)")
 _NUMPY_ITEM = r"""'[^'\\]*'|"[^"\\]*"|-?[\d.]++"""
 _NUMPY_LIST = re.compile(rf"\[\s*(?:{_NUMPY_ITEM})(?:\s+(?:{_NUMPY_ITEM}))+\s*\]")
 _QUOTED_LIST = re.compile(r"""\s*\[\s*['"\u2018-\u201f]""")
@@ -67,7 +69,9 @@ def samples(sheet: Sheet) -> dict[str, list[Any]]:
 def as_pair(value: Any) -> list[Any] | None:
     """Return the start and end of `[1, 2]` or of `0:01-0:02`."""
     value = parsed(value)
-    if isinstance(value, str) and (match := _RANGE.fullmatch(value.strip())):
+    if isinstance(value, str) and (
+        match := _RANGE.fullmatch(value.strip()) or _JOINED.fullmatch(value.strip())
+    ):
         return list(match.groups())
     return value if isinstance(value, list) and len(value) == 2 else None
 

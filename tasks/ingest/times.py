@@ -95,8 +95,8 @@ def _read_times(table: Table, role: str, separator: str | None, frame_rate: Fram
 
 
 def _seconds_per_unit(table: Table, name: str, role: str, frame_rate: FrameRate) -> list[float]:
-    """Return each row's unit if the column's name gives one other than seconds."""
-    if re.search(rf"(\b|start|end|stop){_FRAMES}\b", name):
+    """Return each row's unit if the column's name, or a column of rates, says it is not seconds."""
+    if "fps" in table.columns or re.search(rf"(\b|start|end|stop){_FRAMES}\b", name):
         source = next((r for r in ("path", "video", "clip_id") if r in table.columns), "url")
         rows = list(zip(table.texts("fps"), table.texts(source), strict=True))
         rates = {(fps, video): parse_seconds(fps) or frame_rate(video) for fps, video in set(rows)}

@@ -20,14 +20,16 @@ _SIDES = {
     ),
     "end": re.compile(
         rf"\b(t?end(s|ed|ing)?|stop(ped)?|finish(ed)?|offset|ende|fin){_UNIT}\b"
-        r"|\b(last|to|out) ?(frame|time|sec|point)|^(bis|until)$"
+        r"|\b(last|to|out) ?(frame|time|sec|point)|\b(bis|until|till)\b"
         rf"|^({_SPAN} ?)?(to|out) ?{_UNIT}$|^{_SPAN} ?(max|last)$|^max t(ime)?$"
     ),
 }
 _NUMBERED = [{"t0", "t1"}, {"t1", "t2"}, {"s", "e"}, {"st", "et"}, {"st", "ed"}]
 _NUMBERED += [{f"{word}{n}", f"{word}{n + 1}"} for word in ("time", "sec", "frame") for n in (0, 1)]
 _WINDOW = re.compile(r"time|segment|span|window|range|interval|moment|action|event|clip|frames")
-_SIZE = re.compile(r"size|shape|resolution|dim")
+_SIZE = re.compile(r"size|shape|resolution|dim|duration|length|count|total|\b(n|num)\b")
+_LENGTH = re.compile(r"\b(len|length|dur|duration|dauer|dur[eé]e)\b")
+_TIME_WORD = re.compile(r"time|zeit|temps|tiempo|tempo|\b(ms|secs?|seconds)\b")
 _TIMECODE = re.compile(r"\d+(:\d\d){2}[:;]\d\d|\d+ ?(ms|f|frames?)|pt[\dhms.]+", re.IGNORECASE)
 _TIMED_TEXT = re.compile(r"\S+ +\d+\.\d+ +\d+\.\d+(;|$)")
 _LARGEST = MAX_SECONDS * 1000  # in milliseconds. Larger numbers are dates.
@@ -72,9 +74,14 @@ def _likely_role(
     if side := next((side for side in missing if _SIDES[side].search(name)), None):
         return side
     if len(missing) < 2:
-        return None
-    # Whatever they are called, two columns of clock times are likely a start and an end.
-    clocks = [other for other, cells in unused.items() if _holds_times(cells, clock=True)]
+        return "duration" if missing == ["end"] and _LENGTH.search(name) else None
+    # Two columns of clock times, or of numbers with "time" in their names, are likely a window.
+    clocks = [
+        other
+        for other, cells in unused.items()
+        if not _SIZE.search(words(other))
+        and _holds_times(cells, clock=not _TIME_WORD.search(words(other)))
+    ]
     names = {plain(other.rpartition(".")[2]) for other in unused}
     is_numbered = any(plain(name) in pair and pair <= names for pair in _NUMBERED)
     return "start" if is_numbered or (column in clocks and len(clocks) > 1) else None
@@ -99,6 +106,8 @@ def _holds_windows(name: str, values: list[Any]) -> bool:
         if isinstance(value, str) and _TIMED_TEXT.match(value):
             return True
         pair = as_pair(value)
+        if isinstance(value, str):  # `1-3;5-9`
+            pair = as_pair(re.split("[;|]", value)[0]) or pair
         if not pair or not all(map(_is_time, pair)):
             return False
         # A pair of whole numbers is as likely to be two class numbers or a range of ages.

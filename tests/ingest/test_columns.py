@@ -61,6 +61,12 @@ def test_a_chosen_column_that_no_list_has_is_refused(project):
         ("in_s,out_ms", "1,3000", "out_ms"),
         ("from_ms,to_ms", "1000,3000", "from_ms"),
         ("started_at,ended_at", "1.5,3", "started_at"),
+        ("Anfangszeit,Endzeit", "1.5,3", "Anfangszeit"),
+        ("time_a,time_b", "1.5,3", "time_a"),
+        ("start,until_sec", "1,3", "until_sec"),
+        ("start,duration_ms", "1,3000", "duration_ms"),
+        ("timestamps", '"1.5,3"', "timestamps"),
+        ("segments", "1-3;5-9", "segments"),
     ],
 )
 def test_times_that_are_not_understood_stop_with_the_columns_name(project, header, cells, named):
@@ -72,8 +78,8 @@ def test_times_that_are_not_understood_stop_with_the_columns_name(project, heade
 def test_other_numbers_are_not_taken_for_times(project):
     project.write(
         "clips.csv",
-        "path,duration,size,age,created,fps,frames\n"
-        'a.mp4,0:12,"[640, 480]",20-30,2020-01-02 10:00:00,29.97,300\n',
+        "path,duration,size,age,created,fps,frames,frame_width,frame_height\n"
+        'a.mp4,0:12,"[640, 480]",20-30,2020-01-02 10:00:00,29.97,300,640,480\n',
     )
     assert project.rows("start end") == [(None, None)]
 

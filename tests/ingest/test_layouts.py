@@ -153,6 +153,12 @@ def test_activitynet_captions_with_both_validation_lists(project):
     )
 
 
+def test_tacos_counts_frames(project):
+    video = {"timestamps": [[25, 100]], "sentences": ["peels"], "fps": 25.0, "num_frames": 900}
+    found = read(project, {"val.json": {"s1-d2.avi": video}}, "start end")
+    assert found == ("TACoS", [(1, 4)], [("s1-d2_0", "peels")])
+
+
 def test_youcook2_in_both_its_forms(project):
     steps = [{"segment": [0, 5.5], "id": 0, "sentence": "chop"}]
     video = {"duration": 60, "subset": "validation", "recipe_type": "101", "annotations": steps}
