@@ -89,8 +89,11 @@ class History:
         workspace = self.project.open(overrides)
         for url, file in workspace.table("download")[["clip_id", "file"]].values:
             self.fetched.add((url.removeprefix(self.site.address), self.store.downloads / file))
-        for clip_id, split in workspace.table("clips")[["clip_id", "split"]].values:
-            assert self.splits.setdefault(clip_id, split) == split
+        # A source that fills a gap in a class is the one exception, and the run reports it.
+        moves = " ".join(note for note in summary.notes if note.startswith("Moved"))
+        clips = workspace.table("clips")
+        for clip_id, source, split in clips[["clip_id", "source", "split"]].values:
+            assert f" {source} from " in moves or self.splits.setdefault(clip_id, split) == split
 
 
 @pytest.mark.parametrize("seed", range(3))
