@@ -1,5 +1,7 @@
 """One model's predictions and scores on the validation and test splits."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,13 @@ import pyarrow.parquet as pq
 
 from clipmill.engine import progress
 from clipmill.engine.stage import Job
-from clipmill.tasks.evaluate import scores
+from clipmill.tasks.evaluate import multi_label, scores
 from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs
+from clipmill.tasks.evaluate.scenes import new_scenes
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.device import choose_device
-from clipmill.tasks.train.examples import NO_CLASS, Examples
-from clipmill.tasks.train.model import Model, Prediction, random_state_lock, read_inputs
+from clipmill.tasks.train.examples import Examples
+from clipmill.tasks.train.model import Card, Model, Prediction, random_state_lock, read_inputs
 
 
 def _schema(texts: str, numbers: str, **others: pa.DataType) -> pa.Schema:
@@ -22,11 +25,15 @@ def _schema(texts: str, numbers: str, **others: pa.DataType) -> pa.Schema:
     return pa.schema(columns | dict.fromkeys(numbers.split(), pa.float64()) | others)
 
 
+NEW_SCENE_COLUMNS = {name: f"new_scene_{name}" for name in ("value", "low", "high", "baseline")}
 SCHEMAS = {
     "predictions": _schema(
         "model split task clip_id prediction truth",
         "probability",
         probabilities=pa.list_(pa.float32()),
+        labels=pa.list_(pa.string()),
+        true_labels=pa.list_(pa.string()),
+        new_scene=pa.bool_(),
     ),
     "metrics": _schema(
         "model split task metric",
@@ -34,8 +41,16 @@ SCHEMAS = {
         scored=pa.int64(),
         listed=pa.int64(),
         corrected=pa.int64(),
+        **dict.fromkeys(NEW_SCENE_COLUMNS.values(), pa.float64()),
+        new_scene_clips=pa.int64(),
     ),
-    "class_metrics": _schema("model split label", "precision recall f1", clips=pa.int64()),
+    "class_metrics": _schema(
+        "model split label",
+        "precision recall f1",
+        clips=pa.int64(),
+        average_precision=pa.float64(),
+        threshold=pa.float64(),
+    ),
 }
 Tables = dict[str, pd.DataFrame]
 
@@ -44,20 +59,25 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
     folder, device = inputs.model[0].path.parent, choose_device(job.context.device)
     with random_state_lock:
         model = Model.load(folder, inputs.spec, device)
-    examples = Examples(inputs.clips, inputs.captions, model.card.classes)
+    examples = Examples(inputs.clips, inputs.captions, model.card.classes, inputs.label_sets)
     settings, training = inputs.settings or EvaluateSettings(), examples.within(["train"])
     fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
+    new = new_scenes(inputs.frames, examples.within(["test"]).clip_ids, training.clip_ids)
     rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
     for split in HELD_OUT:
         held_out = examples.within([split])
         answers = model.predict(read_inputs(inputs.features, held_out.clip_ids), settings)
         clip_ids = progress.track(held_out.clip_ids, f"evaluate {job.name}", "clips")
         predicted = dict(zip(clip_ids, answers, strict=True))
-        tasks = {
-            "class": _classes(held_out, predicted, training),
-            "caption": _captions(held_out, predicted, fixed, settings.meteor and split == "test"),
+        meteor = settings.meteor and split == "test"
+        scorers = {
+            "class": partial(_classes, predicted=predicted, training=training, card=model.card),
+            "caption": partial(_captions, predicted=predicted, fixed=fixed, meteor=meteor),
         }
-        for task, tables in tasks.items():
+        for task, score in scorers.items():
+            tables = score(held_out)
+            if tables and split == "test":
+                tables |= _with_new_scenes(tables, held_out.only(new), score)
             for name, table in tables.items():
                 counts = {"scored": len(tables["predictions"]), **inputs.coverage[task][split]}
                 table = table.assign(model=job.name, split=split, task=task, **counts)
@@ -66,25 +86,47 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
         pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
 
 
-def _classes(examples: Examples, predicted: dict[str, Prediction], training: Examples) -> Tables:
-    clips = examples.clips[examples.clips["class_id"] != NO_CLASS]
-    names = np.array(examples.classes)
-    if clips.empty:
-        return {}
-    probabilities = np.array([predicted[clip_id].probabilities for clip_id in clips["clip_id"]])
-    truth, chosen = clips["class_id"].to_numpy(), probabilities.argmax(1)
-    learned = training.clips["class_id"]
-    largest = int(np.bincount(learned[learned != NO_CLASS]).argmax())
+def _with_new_scenes(tables: Tables, new: Examples, score: Callable[[Examples], Tables]) -> Tables:
+    """Mark the predictions for the `new` clips, and put their scores beside those of all clips."""
+    is_new, metrics = tables["predictions"]["clip_id"].isin(new.clip_ids), tables["metrics"]
+    theirs = (tables if is_new.all() else score(new)).get("metrics", pd.DataFrame())
+    if not theirs.empty:
+        theirs = theirs.rename(columns=NEW_SCENE_COLUMNS)
+        metrics = metrics.merge(theirs, on="metric", how="left")
     return {
-        "predictions": clips[["clip_id"]].assign(
-            prediction=names[chosen],
-            truth=names[truth],
-            probability=probabilities.max(1),
-            probabilities=probabilities.tolist(),
-        ),
-        "metrics": pd.DataFrame(scores.score_classes(truth, chosen, largest)),
-        "class_metrics": scores.score_each_class(truth, chosen, examples.classes),
+        "predictions": tables["predictions"].assign(new_scene=is_new),
+        "metrics": metrics.assign(new_scene_clips=is_new.sum()),
     }
+
+
+def _classes(
+    examples: Examples, predicted: dict[str, Prediction], training: Examples, card: Card
+) -> Tables:
+    """Score the labelled clips of `examples`, which may be any part of a split."""
+    examples, names = examples.labelled(), np.array(card.classes)
+    if examples.clips.empty:
+        return {}
+    probabilities = np.array([predicted[clip_id].probabilities for clip_id in examples.clip_ids])
+    likeliest, learned = probabilities.argmax(1), training.labelled()
+    predictions = examples.clips[["clip_id"]].assign(
+        prediction=names[likeliest],
+        probability=probabilities.max(1),
+        probabilities=probabilities.tolist(),
+    )
+    if card.shape.multi_label:
+        flags, chosen = examples.label_matrix(), card.chosen(probabilities)
+        predictions["labels"] = [list(card.labels(row)) for row in probabilities]
+        predictions["true_labels"] = [names[row].tolist() for row in flags]
+        metrics = multi_label.score_labels(flags, probabilities, chosen, learned.label_matrix())
+        each = multi_label.score_each_label(flags, probabilities, chosen, card.classes)
+        each["threshold"] = card.thresholds
+    else:
+        truth = examples.clips["class_id"].to_numpy()
+        predictions["truth"] = names[truth]
+        largest = int(np.bincount(learned.clips["class_id"]).argmax())
+        metrics = scores.score_classes(truth, likeliest, largest)
+        each = scores.score_each_class(truth, likeliest, card.classes)
+    return {"predictions": predictions, "metrics": pd.DataFrame(metrics), "class_metrics": each}
 
 
 def _captions(

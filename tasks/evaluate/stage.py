@@ -9,6 +9,7 @@ from clipmill.tasks.evaluate.inputs import HELD_OUT, Coverage, Inputs
 from clipmill.tasks.evaluate.meteor import meteor_available
 from clipmill.tasks.evaluate.output import EvaluateOutput
 from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE, TrainOutput
@@ -18,12 +19,13 @@ CHANGES = {"class": ["drop", "label"], "caption": ["drop", "caption"]}  # that c
 
 class Evaluate(JobStage[Inputs]):
     name = "evaluate"
-    version = 2
+    version = 3
     unit = "model"
     tables = ("predictions", "metrics", "class_metrics")
 
     settings: EvaluateSettings
     ingest: IngestOutput
+    frames: FramesOutput
     train: TrainOutput
     output: EvaluateOutput
 
@@ -42,8 +44,10 @@ class Evaluate(JobStage[Inputs]):
             plugin=registered.plugin.digest,
             spec=registered.spec,
             clips=examples.clips,
+            label_sets=examples.label_sets,
             captions=examples.captions,
             features=selection.stored(job).only(examples.within(HELD_OUT).clip_ids),
+            frames={i: self.frames.row(i) for i in examples.within(["train", "test"]).clip_ids},
             coverage=self._coverage(examples),
             settings=settings,
         )
@@ -51,7 +55,9 @@ class Evaluate(JobStage[Inputs]):
     def _coverage(self, examples: Examples) -> Coverage:
         clips, fixes = self.ingest.clips.query("not pretrain"), self.ingest.table("corrections")
         eligible = {}
-        if examples.classes:
+        if examples.label_sets is not None:
+            eligible["class"] = clips["labels"].map(len) > 0
+        elif examples.classes:
             eligible["class"] = clips["label"].isin(examples.classes)
         if len(examples.captions):
             captioned = self.ingest.table("raw_captions")["clip_id"]

@@ -11,7 +11,8 @@ from clipmill.engine.output import Failure
 from clipmill.engine.section import Unkeyed
 from clipmill.engine.stage import ClipStage, Context, Cost, Result, import_lock
 from clipmill.media.errors import ClipError
-from clipmill.storage.fingerprints import digest, digest_bytes, signature
+from clipmill.media.frame_files import frame_files
+from clipmill.storage.fingerprints import digest, digest_bytes, joint_signature, signature
 from clipmill.storage.shards import Row
 from clipmill.tasks.download.output import DownloadOutput
 from clipmill.tasks.frames.arrays import frame_columns
@@ -30,7 +31,7 @@ class Video:
 
 class Frames(ClipStage[Video, FrameSettings]):
     name = "frames"
-    version = 2
+    version = 3
     subject = "video"
     batch_size = 32
 
@@ -69,6 +70,7 @@ class Frames(ClipStage[Video, FrameSettings]):
 def _sample(video: Video, size: int) -> Result | Failure:
     with import_lock:
         from clipmill.media.sampling import sample
+        from clipmill.media.thumbnails import background
 
     info = video.download.entry.info
     try:
@@ -77,12 +79,15 @@ def _sample(video: Video, size: int) -> Result | Failure:
         return Failure(error.reason, error.permanent)
     pixels = frames.pixels
     values = {"seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64()))}
-    return Result(values | frame_columns(pixels), digest(digest_bytes(pixels.data), pixels.shape))
+    values |= frame_columns(pixels) | {"background": pa.array([background(pixels).tobytes()])}
+    return Result(values, digest(digest_bytes(pixels.data), pixels.shape))
 
 
 def _has_changed(video: Video) -> bool:
     """Frames of a file that is still being copied must not be stored under its earlier hash."""
     try:
+        if video.path.is_dir():
+            return joint_signature(frame_files(video.path)) != video.signature
         return video.signature is not None and signature(video.path) != video.signature
     except OSError:
         return True

@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
@@ -13,16 +14,19 @@ from clipmill.tasks.ingest.captions import attach, number
 from clipmill.tasks.ingest.corrections import read_corrections
 from clipmill.tasks.ingest.labels import merge_labels
 from clipmill.tasks.ingest.link_secrets import without_secrets
-from clipmill.tasks.ingest.lists import read_captions, read_list
+from clipmill.tasks.ingest.lists import read_captions, read_lists
 from clipmill.tasks.ingest.locate import find_cut_clips, set_root
 from clipmill.tasks.ingest.names import Names
+from clipmill.tasks.ingest.pattern import apply_pattern
 from clipmill.tasks.ingest.pretrain import read_pretrain
-from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing
+from clipmill.tasks.ingest.recordings import infer_recordings
+from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing, Reading
 from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.splits import assign_splits, sample
 
 _CLIP_TYPES = {
-    **dict.fromkeys(["clip_id", "label", "split", "source", "url", "root", "path"], "str"),
+    **{"clip_id": "str", "label": "str", "labels": "object"},
+    **dict.fromkeys(["split", "source", "url", "root", "path"], "str"),
     **dict.fromkeys(["start", "end"], "float64"),
     **dict.fromkeys(["pretrain", "corrected"], "bool"),
 }
@@ -40,6 +44,8 @@ class Dataset:
     """The clips whose links have secrets, which the `clips` table leaves out."""
     notes: list[str]
     """What was skipped, merged or guessed, in sentences for the user."""
+    readings: list[Reading]
+    video_count: int
 
 
 def load(settings: DataSettings, renumbered: Mapping[int, int] | None = None) -> Dataset:
@@ -47,14 +53,14 @@ def load(settings: DataSettings, renumbered: Mapping[int, int] | None = None) ->
     try:
         return _load(settings, renumbered or {})
     except InputError as error:  # the message may quote a signed link
-        raise InputError(without_secrets(str(error))) from None
+        raise type(error)(without_secrets(str(error))) from None
 
 
 def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     notes: list[str] = []
-    lists = [read_list(path, notes) for path in settings.clips]
+    lists = read_lists(settings, notes)
     for index, listing in enumerate(lists):
-        set_root(listing.clips, f"clips:{index}", settings.videos is not None)
+        set_root(listing.clips, f"clips:{index}", bool(settings.videos) or listing.is_published)
     images = read_pretrain(settings.pretrain, notes) if settings.pretrain else Listing()
     listed = _by_id([clip for listing in [*lists, images] for clip in listing.clips])
     fixes = read_corrections(settings.corrections, listed, notes)
@@ -66,6 +72,9 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     captions = fixes.edit_captions(captions, notes)
 
     # Splits come first, so that no fix, missing file or limit moves a clip.
+    if settings.pattern:
+        apply_pattern([c for listing in lists for c in listing.clips], settings.pattern, notes)
+    infer_recordings([listing.clips for listing in lists], notes)
     clips = assign_splits([listing.clips for listing in lists], settings.split, notes)
     changes = pd.DataFrame(fixes.changes(clips), columns=_CHANGE_COLUMNS, dtype="str")
     clips = fixes.fix_clips(clips)
@@ -78,7 +87,10 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     _check_splits(clips, notes)
     clips += sample(fixes.fix_clips(images.clips), settings.limit)
 
-    clip_table = _frame(clips, _CLIP_TYPES).sort_values("clip_id", ignore_index=True)
+    clip_table = _frame(clips, _CLIP_TYPES)
+    lists_of = {labels: list(labels or ()) for labels in set(clip_table["labels"])}
+    clip_table["labels"] = [lists_of[clip.labels] for clip in clips]
+    clip_table = clip_table.sort_values("clip_id", ignore_index=True)
     caption_table = (
         _frame(captions, _CAPTION_TYPES)
         .merge(clip_table[["clip_id", "split", "pretrain"]], on="clip_id")
@@ -89,7 +101,9 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     )
     signed = sorted(clip.clip_id for clip in clips if clip.link != clip.url)
     notes = list(map(without_secrets, notes))
-    return Dataset(clip_table, caption_table, spellings, changes, signed, notes)
+    readings = [reading for listing in lists for reading in listing.readings]
+    videos = len({c.url or c.video or c.path or c.clip_id for c in clips if not c.pretrain})
+    return Dataset(clip_table, caption_table, spellings, changes, signed, notes, readings, videos)
 
 
 def read_references(path: Path) -> dict[str, list[str]]:
@@ -108,7 +122,10 @@ def _by_id(clips: list[Clip]) -> dict[str, Clip]:
         if first.setdefault(clip.clip_id, clip) is not clip
     ]
     if repeats:
-        raise InputError(f"{some(repeats)}. Each clip needs an id of its own.")
+        raise InputError(
+            f"{some(repeats)}. Each clip needs an id of its own. "
+            "If a dataset has several alternative splits, name the lists of only one."
+        )
     return first
 
 
@@ -140,15 +157,18 @@ def _check_splits(clips: list[Clip], notes: list[str]) -> None:
     filled = {clip.split for clip in clips if clip.path or not local}
     if empty := [split for split in SPLIT_ORDER if split not in filled]:
         notes.append(
-            f"No clip is in the {' or '.join(empty)} split. Add clips, or assign the splits "
-            'yourself. data.split = "by-source" ignores those that a list gives.'
+            f"No clip is in the {' or '.join(empty)} split. The clips come from "
+            f"{counted(len({clip.source for clip in clips}), 'source')}. Add clips, or assign the "
+            'splits yourself. data.split = "by-source" ignores those that a list gives.'
         )
 
 
 def _frame(records: Sequence[object], types: dict[str, str]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: pd.Series(list(map(attrgetter(name), records)), dtype=dtype)
-            for name, dtype in types.items()
-        }
-    )
+    def column(name: str, dtype: str) -> pd.Series:
+        values = list(map(attrgetter(name), records))
+        # Arrow reads a long list of text several times as fast as pandas does.
+        return pd.Series(
+            pa.array(values, pa.large_string()) if dtype == "str" else values, dtype=dtype
+        )
+
+    return pd.DataFrame({name: column(name, dtype) for name, dtype in types.items()})

@@ -6,15 +6,11 @@ from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.columns import SPLITS
 from clipmill.tasks.ingest.documents import read_table
+from clipmill.tasks.ingest.gaps import fill_gaps
 from clipmill.tasks.ingest.link_secrets import excerpt
 from clipmill.tasks.ingest.names import Names, note_unknown
-from clipmill.tasks.ingest.records import Clip, stable_hash
+from clipmill.tasks.ingest.records import SPLIT_NAMES, Clip, stable_hash
 
-SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validate", "validation", "valid", "val", "dev"], "validate"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 # The splits by importance, for a sample that is too small to hold all three.
 _PRIORITY = ["train", "test", "validate"]
 _TRAIN_SHARE, _VALIDATE_SHARE = 0.7, 0.1
@@ -33,20 +29,27 @@ def assign_splits(lists: list[list[Clip]], setting: str | Path, notes: list[str]
     # Each list is judged alone, so that adding one with splits moves no clip of one without.
     to_hash = {c.clip_id for listed in lists if not any(c.split for c in listed) for c in listed}
     # If a source is already in several splits, its other clips join the most important of them.
-    by_source = {c.source: split for split in _PRIORITY[::-1] for c in clips if c.split == split}
+    undecided = {clip.source for clip in clips if not clip.split}
+    given = [clip for clip in clips if clip.split and clip.source in undecided]
+    by_source = {c.source: split for split in _PRIORITY[::-1] for c in given if c.split == split}
     if blank := [clip.where for clip in clips if not clip.split and clip.clip_id not in to_hash]:
         notes.append(
             f"A blank split follows its source or else trains, for {counted(len(blank), 'clip')}: "
             f"{some(blank)}."
         )
     hold_out = not any(clip.split == "validate" for clip in clips)
+    drawn, carved = [], []
     for clip in clips:
+        key = clip.split_key or clip.source
         if clip.clip_id in to_hash and clip.source not in by_source:
-            clip.split = _hashed_split(clip.source)
+            clip.split = _hashed_split(key)
+            drawn.append(clip)
             continue
         clip.split = clip.split or by_source.get(clip.source, "train")
-        if hold_out and clip.split == "train" and _is_held_out(clip.source):
-            clip.split = "validate"
+        if hold_out and clip.split == "train":
+            clip.split = "validate" if _is_held_out(key) else "train"
+            carved.append(clip)
+    fill_gaps(clips, drawn, carved, notes)
     if hold_out and len(to_hash) < len(clips) and any(clip.split == "validate" for clip in clips):
         notes.append("No validation split is given, so an eighth of the training sources form one.")
     return clips
