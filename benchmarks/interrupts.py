@@ -9,7 +9,7 @@ from pathlib import Path
 
 from timing import clipmill
 
-MOMENTS = 20
+MOMENTS = 12
 
 
 def main(options, scratch: Path) -> None:

@@ -23,8 +23,7 @@ from clipmill.storage.upkeep import damage
 from clipmill.tasks.features.sources import Source
 from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE
 
-FORMAT = 3
-SINGLE_LABEL_FORMAT = 2  # Format 3 only adds multi-label models, so earlier releases load the rest.
+FORMAT = 2
 
 
 def export(predictor: Predictor, target: Path) -> None:
@@ -48,8 +47,7 @@ def export(predictor: Predictor, target: Path) -> None:
 
         backbones = [carried(*item) for item in enumerate(predictor.setup.backbones, 1)]
         setup = predictor.setup.model_copy(update={"backbones": backbones})
-        needed = FORMAT if predictor.multi_label else SINGLE_LABEL_FORMAT
-        settings = {"format": needed, **setup.model_dump(mode="json")}
+        settings = {"format": FORMAT, **setup.model_dump(mode="json")}
         (folder / SETTINGS_FILE).write_text(json.dumps(settings, indent=2) + "\n")
         checksums.write(folder)
         commit(folder, target)

@@ -83,10 +83,6 @@ class Predictor:
             for name, folder in self.folders.items()
         }
 
-    @property
-    def multi_label(self) -> bool:
-        return any(model.card.shape.multi_label for model in self._models.values())
-
     def predict(self, *videos: str | os.PathLike[str]) -> list[dict[str, Any]]:
         """Return for each file or link its `label`, `probability` and `caption`, or an `error`.
 

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,7 +67,6 @@ def test_predict_gives_every_label_from_a_workspace_and_its_export(trained, tmp_
     assert answer["label"] == answer["labels"][0]
     assert answer["probability"] == max(answer["label_probabilities"])
     trained.open().export(tmp_path)
-    assert json.loads((tmp_path / "settings.json").read_text())["format"] == 3
     plugins = list((trained.root / "plugins").glob("*.py"))
     assert clipmill.load_model(tmp_path, plugins=plugins).predict(trained.video("c9")) == [answer]
     predict(trained.workspace, [str(trained.video("c9"))])

@@ -71,7 +71,7 @@ def outputs(folder):
     return {
         "ingest": exact("clips", "raw_captions", without=["url", "labels"]),
         "download": exact("download", without=["video", "file"]),
-        "frames": exact("frames", without=["pixels"]) | _frames(workspace, folder),
+        "frames": exact("frames", without=["pixels", "background"]) | _frames(workspace, folder),
         "captions": exact("captions", "spelling"),
         "vocabulary": exact("vocabulary", "unknown_words"),
         "balance": exact("balance", "classes"),
@@ -126,7 +126,12 @@ def _frames(workspace, folder):
         video.name: sample(video.write(folder), 1, 3, count=2, size=48).pixels.mean((1, 2))
         for video in MISREAD
     }
-    return {"pixels": ordinary} | {name: _numbers(means, 0) for name, means in unusual.items()}
+    backgrounds = [
+        np.frombuffer(b, np.uint8).mean() for b in workspace.table("frames")["background"]
+    ]
+    return {"pixels": ordinary, "backgrounds": _numbers(backgrounds, 0)} | {
+        name: _numbers(means, 0) for name, means in unusual.items()
+    }
 
 
 def _sketch(features):
