@@ -27,7 +27,7 @@ from clipmill.storage.store import Store
 from clipmill.storage.views import Views
 
 import_lock = threading.RLock()
-"""Hold it for a slow import. Stages run in threads, and scipy and torch may fail to load in two."""
+"""Hold it to import torch, scipy or what builds on them, which may fail to load in two threads."""
 
 
 @dataclass(frozen=True)

@@ -41,12 +41,16 @@ class Media:
     is_listed_link: bool = False  # True if the link is from the clip list, and not from a site.
 
 
+_matching = threading.Lock()
+
+
 @lru_cache(maxsize=256)
 def is_known_site(url: str) -> bool:
     """Say whether a link is a page that yt-dlp must resolve, rather than the file itself."""
     # The generic extractor would take any video on any page, such as an error page's advert.
     sites = (site for site in gen_extractor_classes() if site.ie_key() != "Generic")
-    return not _DROPBOX.match(url) and any(site.suitable(url) for site in sites)
+    with _matching:  # The first call compiles 2,000 patterns, which each thread would do again.
+        return not _DROPBOX.match(url) and any(site.suitable(url) for site in sites)
 
 
 class Client(YoutubeDL):  # type: ignore[misc]

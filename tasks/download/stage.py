@@ -15,7 +15,7 @@ from clipmill.engine import progress
 from clipmill.engine.errors import InputError
 from clipmill.engine.output import Failure
 from clipmill.engine.section import Unkeyed
-from clipmill.engine.stage import ClipStage, Context, Cost, Result, Work, import_lock
+from clipmill.engine.stage import ClipStage, Context, Cost, Result, Work
 from clipmill.engine.stopping import stop_signal
 from clipmill.media.errors import ClipError
 from clipmill.media.frame_files import frame_files
@@ -30,7 +30,7 @@ from clipmill.tasks.ingest.output import IngestOutput, Origin, Window
 from clipmill.tasks.ingest.settings import DataSettings
 
 LOCAL_BATCH, REMOTE_BATCH = 512, 8
-BATCHES_PER_WORKER = 16  # with fewer, the next stage would wait long for its first clips
+BATCHES_PER_WORKER = 8  # with fewer, the next stage would wait long for its first clips
 LIST_CHANGED = "its list changed while the run was under way"
 FEW_CLIPS = 2  # so few may vanish from a dataset of any size
 
@@ -171,10 +171,9 @@ def _download(
     url: str, clips: Iterable[Link], access: Access, context: Context
 ) -> Iterator[Result | Failure]:
     """Yield the outcome of each clip of one source, fetching only what the store lacks."""
-    with import_lock:
-        from clipmill.tasks.download.fetch import Window, fetch
-        from clipmill.tasks.download.kept import keep, receipt_key
-        from clipmill.tasks.download.signed import signed_link
+    from clipmill.tasks.download.fetch import Window, fetch
+    from clipmill.tasks.download.kept import keep, receipt_key
+    from clipmill.tasks.download.signed import signed_link
 
     def link_of(clip: Link) -> str | None:
         return signed_link(access.lists, clip.signed_clip, url) if clip.signed_clip else url

@@ -1,7 +1,6 @@
 """The features stage."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
 
 from clipmill.engine.keys import SEPARATOR
 from clipmill.engine.stage import ClipStage, Context, Cost, Result, import_lock
@@ -15,9 +14,6 @@ from clipmill.tasks.features.sources import Extraction, extractions, pin, timm_c
 from clipmill.tasks.frames.arrays import read_frames
 from clipmill.tasks.frames.output import FramesOutput
 
-if TYPE_CHECKING:
-    from clipmill.tasks.features.extractor import Layers
-
 
 class Features(ClipStage[Row, Extraction]):
     name = "features"
@@ -30,23 +26,12 @@ class Features(ClipStage[Row, Extraction]):
     def check(self) -> None:
         if self.context.device.startswith("cuda"):
             choose_device(self.context.device)
-        # Trying the weights takes seconds, which a workspace that has used them need not spend.
-        new = [name for name, each in self.parts().items() if not self._was_published(each)]
-        for name in new:
-            pin(self.parts()[name], self.context.store)
-        for name in new:
-            _extract(self.parts()[name], [], self.context)
-
-    def _was_published(self, extraction: Extraction) -> bool:
-        described = self.hasher.describe(extraction).items()
-        known = all(str(value) in self._published_values(name) for name, value in described)
-        return known and extraction.weights is not None
-
-    def _published_values(self, setting: str) -> list[str]:
-        return str(self.published.get("inputs", {}).get(setting)).split(SEPARATOR)
+        for extraction in self.parts().values():
+            self.hasher.describe(extraction)  # which refuses a file that cannot be read
+            pin(extraction, self.context.store)
 
     def parts(self) -> dict[str, Extraction]:
-        used = self._published_values("features.backbone")
+        used = self.published.get("inputs", {}).get("features.backbone", "").split(SEPARATOR)
         for name in set(self.settings.backbone) - {*used, *self.settings.registered}:
             timm_config(name, self.settings.registered)  # so that `plan` refuses a wrong name too
         return extractions(self.settings, self.context.store)
@@ -56,7 +41,11 @@ class Features(ClipStage[Row, Extraction]):
 
     @staticmethod
     def compute(batch: Sequence[Row], shared: Extraction, context: Context) -> Iterator[Result]:
-        for layers in _extract(shared, read_frames(batch), context):
+        with import_lock:
+            from clipmill.tasks.features.loading import load_extractor
+
+        extractor = load_extractor(shared.source, shared.spec, context.device, shared.batch_size)
+        for layers in extractor.extract(read_frames(batch)):
             yield Result(*feature_row(layers))
 
     def workers(self) -> int:
@@ -72,11 +61,3 @@ class Features(ClipStage[Row, Extraction]):
         frames = self.frames.settings.count
         size = 15_000 if shared.backbone == "vgg16" else 1_500
         return Cost(frames * shared.spec.seconds, frames * size)
-
-
-def _extract(extraction: Extraction, clips: Iterable[Any], context: Context) -> Iterator[Layers]:
-    with import_lock:
-        from clipmill.tasks.features.loading import load_extractor
-
-    source, spec, batch_size = extraction.source, extraction.spec, extraction.batch_size
-    return load_extractor(source, spec, context.device, batch_size).extract(clips)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from clipmill.engine.output import Failure
 from clipmill.engine.section import Unkeyed
-from clipmill.engine.stage import ClipStage, Context, Cost, Result, import_lock
+from clipmill.engine.stage import ClipStage, Context, Cost, Result
 from clipmill.media.errors import ClipError
 from clipmill.media.frame_files import frame_files
 from clipmill.storage.fingerprints import digest, digest_bytes, joint_signature, signature
@@ -68,9 +68,8 @@ class Frames(ClipStage[Video, FrameSettings]):
 
 
 def _sample(video: Video, size: int) -> Result | Failure:
-    with import_lock:
-        from clipmill.media.sampling import sample
-        from clipmill.media.thumbnails import background
+    from clipmill.media.sampling import sample
+    from clipmill.media.thumbnails import background
 
     info = video.download.entry.info
     try:
