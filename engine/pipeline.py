@@ -1,7 +1,9 @@
 """Bringing a workspace up to date under its lock, and recording the run in its history."""
 
+import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -14,6 +16,8 @@ from clipmill.engine.scheduler import Scheduler, Summary
 from clipmill.engine.stopping import stopped_by
 from clipmill.storage.errors import explaining_full_disk
 from clipmill.storage.store import FORMAT, now
+
+SWITCH_SECONDS = 0.0002
 
 
 def execute(
@@ -29,6 +33,7 @@ def execute(
         explaining_full_disk(store.workspace),
         store.locked(name, timeout, log.warning),
         stopped_by(threading.Event()),
+        _switching_threads_often(),
     ):
         if store.format < FORMAT:
             for migration in request.registry.migrations:
@@ -53,3 +58,17 @@ def execute(
                 record("failed" if isinstance(error, Exception) else "cancelled")
             raise
         return record("waiting" if scheduler.waiting() else "done")
+
+
+@contextmanager
+def _switching_threads_often() -> Iterator[None]:
+    """A network takes the GIL back after each short call, and by default waits 5 ms for it.
+
+    Beside a stage that runs plain Python, that makes extraction eight times as slow, not twice.
+    """
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)
