@@ -15,7 +15,7 @@ test: .venv/installed
 	$(BIN)/pytest
 
 quick-test: .venv/installed
-	$(BIN)/pytest tests/engine tests/storage tests/ingest tests/evaluate
+	$(BIN)/pytest tests/engine tests/storage tests/ingest
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -27,8 +27,8 @@ parser.add_argument("--workspace", type=Path, help="for `commands` and `interrup
 parser.add_argument("--clips", type=int, help="for `feeding`: how many clips to generate")
 parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000], help="for `scale`")
 parser.add_argument("--rows", type=int, default=650_000, help="for `long_list`")
-parser.add_argument("--delay", type=float, default=0.5, help="for `overlap`: of each answer")
-parser.add_argument("--frames", type=int, default=6, help="for `overlap`: of each clip")
+parser.add_argument("--delay", type=float, default=0.45, help="for `overlap`: of each answer")
+parser.add_argument("--frames", type=int, default=1, help="for `overlap`: of each clip")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"there is no part {unknown.pop()}")
