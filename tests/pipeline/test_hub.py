@@ -17,7 +17,7 @@ from clipmill.engine.hub import HubFile, find_file
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.store import Store
 from clipmill.tasks.features.settings import FeatureSettings
-from clipmill.tasks.features.sources import Source, pin, sources
+from clipmill.tasks.features.sources import Source, extractions, pin
 
 FIRST, SECOND, NAME, WEIGHTS = "1" * 40, "2" * 40, "model.safetensors", b"weights"
 FILE = HubFile("some/model", NAME, hashlib.sha256(WEIGHTS).hexdigest(), "features.weights", FIRST)
@@ -156,8 +156,8 @@ def test_an_outage_is_not_a_missing_file(hub, status):
 
 def test_a_workspace_pins_the_commit_and_reads_a_pin_without_one(hub, tmp_path):
     store, settings = Store(tmp_path / "ws"), FeatureSettings(backbone=["resnet18.a1_in1k"])
-    pin(*sources(settings, store), store)
-    (source,) = sources(settings, store)
+    pin(*extractions(settings, store).values(), store)
+    source = extractions(settings, store)["resnet18.a1_in1k"].source
     assert source.weights == FILE._replace(repository="timm/resnet18.a1_in1k")
 
     hub.commits[SECOND] = {NAME: b"retrained"}
@@ -165,7 +165,7 @@ def test_a_workspace_pins_the_commit_and_reads_a_pin_without_one(hub, tmp_path):
     hub.requests.clear()
     (record,) = (store.root / "backbones").iterdir()
     write_json(record, read_json(record)[:3])
-    (pinned,) = sources(settings, store)
+    pinned = extractions(settings, store)["resnet18.a1_in1k"].source
     exported = TypeAdapter(Source).validate_python(
         vars(source) | {"weights": [*source.weights[:4]]}
     )

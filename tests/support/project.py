@@ -149,7 +149,12 @@ class Project:
 
 
 def _comparable(table):
-    return table.map(lambda cell: cell.tobytes() if isinstance(cell, np.ndarray) else cell)
+    def plain(cell):
+        if not isinstance(cell, np.ndarray):
+            return cell
+        return tuple(cell) if cell.dtype == object else cell.tobytes()
+
+    return table.map(plain)
 
 
 def example_plugins(folder):
