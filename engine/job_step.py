@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from clipmill.engine.errors import RunError
 from clipmill.engine.executor import Executor, TaskGroup
 from clipmill.engine.graph import Node
 from clipmill.engine.keys import Description, changed_inputs
@@ -111,6 +112,8 @@ class JobStep(Step[JobStage[Any]]):
             for table in self.stage.tables:
                 if checksum := bundle.digests.get(f"{table}.parquet"):
                     tables.setdefault(table, {})[checksum] = bundle.folder / f"{table}.parquet"
+        if bundles and (absent := [name for name in self.stage.tables if name not in tables]):
+            raise RunError(f"No job of the {self.stage.name} stage wrote {absent[0]}.parquet.")
         self.stage.views.publish(self.stage.name, tables, [b.folder for b in bundles], self.state())
         for name in self.stage.exports:
             self._export(self.output.bundle(), name)

@@ -12,6 +12,8 @@ from clipmill.engine.errors import EXPLAINED, InputError
 from clipmill.engine.stopping import has_abandoned_work
 from clipmill.storage.errors import WorkspaceError
 
+INTERRUPTED = 130
+
 app = typer.Typer(
     help="From video clips to features, trained models and scores, redoing only what changed.",
     add_completion=False,
@@ -58,6 +60,8 @@ def main() -> None:
         status = 2 if isinstance(error, InputError | WorkspaceError) else 1
     except SystemExit as exit:
         status = exit.code
+        if status == INTERRUPTED:
+            print("Stopped. Finished work is kept.", file=sys.stderr)
     finally:
         # Freezing saves the interpreter a last walk through every object. But triton, which torch
         # loads to train, prints a warning about each of its objects that this walk has not freed.

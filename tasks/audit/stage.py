@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from clipmill.engine.errors import InputError
+from clipmill.engine.output import PendingError
 from clipmill.engine.stage import Cost, Job, JobStage, import_lock
 from clipmill.tasks.audit.inputs import FindingInputs, PictureInputs
 from clipmill.tasks.audit.output import PAGE, SUGGESTIONS, AuditOutput
@@ -46,6 +47,8 @@ class Audit(JobStage[PictureInputs | FindingInputs]):
         return [[PICTURES], [self.name]]
 
     def inputs(self, job: str) -> PictureInputs | FindingInputs:
+        if not self.features.rows():  # A run stops before this point, but `plan` goes on.
+            raise PendingError("no clip is usable yet")
         clip_ids = sorted(self.features.rows().keys() - self.ingest.pretrain_clips)
         if not clip_ids:
             raise InputError("No clip is usable, apart from the pre-training images.")

@@ -1,13 +1,15 @@
 """The examples in docs/examples, copied elsewhere and named in the `plugins` setting."""
 
 import json
+import re
 
+import pandas as pd
 import pytest
 
 from clipmill import load_model
-from clipmill.engine.errors import InputError
+from clipmill.engine.errors import InputError, RunError
 from support.commands import clipmill, clipmill_json
-from support.project import computed, example_plugins, write_clip
+from support.project import EXAMPLES, computed, example_plugins, write_clip
 
 
 @pytest.fixture
@@ -62,6 +64,19 @@ def test_plugins_named_for_one_run_leave_the_workspaces_tables_alone(built):
     assert built.update("brightness", overrides=overrides) == {"brightness": 10}
     assert len(built.open(overrides).table("brightness")) == 10
     assert not (built.workspace / "tables" / "brightness").exists()
+
+
+def test_the_manuals_job_stage_works_and_must_write_its_table(fresh):
+    blocks = re.findall(
+        r"```python\n(.*?)```", (EXAMPLES.parent / "extending.md").read_text(), re.S
+    )
+    (plugin := fresh.workspace / "counts.py").write_text(blocks[-1])
+    fresh.configure({"plugins": "counts.py"})
+    fresh.run("counts")
+    plugin.write_text(blocks[-1].replace("counts.parquet", "other.parquet"))
+    with pytest.raises(RunError, match=r"counts stage wrote counts\.parquet"):
+        fresh.run("counts")
+    assert list(pd.read_parquet(fresh.workspace / "tables" / "counts")["count"]) == [5, 5]
 
 
 def test_an_export_runs_only_the_code_that_the_user_names(extended, tmp_path):

@@ -222,3 +222,11 @@ def test_wrong_setting_is_refused_before_long_work(fresh, setting, value, messag
     with pytest.raises(InputError, match=message):
         fresh.run(overrides={setting: value})
     assert not (fresh.workspace / "store" / "shards").exists()
+
+
+def test_plan_counts_the_missing_videos_when_all_are_missing(fresh):
+    for clip_id in fresh.read("clips")["clip_id"]:
+        fresh.video(clip_id).unlink()
+    plan = fresh.plan()
+    assert (plan["download"].failed, plan["train"].computed) == (10, 0)
+    assert plan["report"].reasons == {"no clip is usable yet": 1}
