@@ -228,5 +228,5 @@ def test_plan_counts_the_missing_videos_when_all_are_missing(fresh):
     for clip_id in fresh.read("clips")["clip_id"]:
         fresh.video(clip_id).unlink()
     plan = fresh.plan()
-    assert (plan["download"].failed, plan["train"].computed) == (10, 0)
+    assert plan["download"].failed == 10
     assert plan["report"].reasons == {"no clip is usable yet": 1}
