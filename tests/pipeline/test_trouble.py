@@ -229,4 +229,4 @@ def test_plan_counts_the_missing_videos_when_all_are_missing(fresh):
         fresh.video(clip_id).unlink()
     plan = fresh.plan()
     assert plan["download"].failed == 10
-    assert plan["report"].reasons == {"no clip is usable yet": 1}
+    assert plan["audit"].reasons == {"no clip is usable yet": 2}
