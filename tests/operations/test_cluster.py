@@ -5,6 +5,7 @@ import signal
 import sys
 
 import pytest
+import torch
 from distributed import Client
 
 from clipmill.storage.store import Store
@@ -23,9 +24,11 @@ def cluster(tmp_path_factory):
     private += ("--dashboard-address", "127.0.0.1:0")
     scheduler = "scheduler", "--port", port
     workers = "worker", address, "--nworkers", 2, "--nthreads", 1, "--memory-limit", 0
+    # Dask would give torch one thread, and on some CPUs the rounding depends on that number.
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(torch.get_num_threads()))
     with (
         started("dask", *scheduler, *private, folder=folder),
-        started("dask", *workers, *private, folder=folder),
+        started("dask", *workers, *private, folder=folder, env=os.environ | threads),
         Client(address, timeout=300) as client,
     ):
         client.wait_for_workers(2, timeout=300)
