@@ -161,7 +161,11 @@ def survive(kills, chance, folder):
                 for stage in stages:
                     # A resumed stage has less to do, and the last has no later change to die at.
                     most = changes[number % 2][stage] // (2 if stage == len(names) - 1 else 1)
-                    moment = stage, chance.randint(1, most), chance.uniform(0, JITTER_SECONDS)
+                    moment = (
+                        stage,
+                        chance.randint(1, max(most, 1)),
+                        chance.uniform(0, JITTER_SECONDS),
+                    )
                     hit = max(i for i, count in enumerate(run(project, moment)) if count)
                     counts[f"kills after {hit:2} stages"] += 1
                     print(f"Killed after {hit} finished stages", flush=True)

@@ -33,6 +33,7 @@ class Captions(JobStage[Inputs]):
     def compute(inputs: Inputs, job: Job) -> None:
         with import_lock:
             from clipmill.tasks.captions.cleaning import clean
+            from clipmill.tasks.captions.english import english
 
         spellings = inputs.spelling_corrections.read_table()
         cleaned = clean(
@@ -40,5 +41,6 @@ class Captions(JobStage[Inputs]):
             spell=inputs.settings.spell,
             overrides=dict(zip(spellings["word"], spellings["right"], strict=True)),
         )
+        english.cache_clear()  # The dictionaries take 200 MB, which extraction can use.
         cleaned.captions.to_parquet(job.folder / "captions.parquet", index=False)
         cleaned.changes.to_parquet(job.folder / "spelling.parquet", index=False)

@@ -1,6 +1,8 @@
 """The features stage."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clipmill.engine.keys import SEPARATOR
 from clipmill.engine.stage import ClipStage, Context, Cost, Result, import_lock
@@ -14,6 +16,9 @@ from clipmill.tasks.features.sources import Extraction, extractions, pin, timm_c
 from clipmill.tasks.frames.arrays import read_frames
 from clipmill.tasks.frames.output import FramesOutput
 
+if TYPE_CHECKING:
+    from clipmill.tasks.features.extractor import Extractor
+
 
 class Features(ClipStage[Row, Extraction]):
     name = "features"
@@ -26,9 +31,14 @@ class Features(ClipStage[Row, Extraction]):
     def check(self) -> None:
         if self.context.device.startswith("cuda"):
             choose_device(self.context.device)
+        before = self.published.get("inputs", {})
         for extraction in self.parts().values():
-            self.hasher.describe(extraction)  # which refuses a file that cannot be read
             pin(extraction, self.context.store)
+            described = self.hasher.describe(extraction).items()
+            is_new = any(str(v) not in str(before.get(k)).split(SEPARATOR) for k, v in described)
+            # The hub's weights are known to fit, so they can load while clips are downloading.
+            if is_new and isinstance(extraction.weights, Path):
+                _extractor(extraction, self.context)
 
     def parts(self) -> dict[str, Extraction]:
         used = self.published.get("inputs", {}).get("features.backbone", "").split(SEPARATOR)
@@ -41,11 +51,7 @@ class Features(ClipStage[Row, Extraction]):
 
     @staticmethod
     def compute(batch: Sequence[Row], shared: Extraction, context: Context) -> Iterator[Result]:
-        with import_lock:
-            from clipmill.tasks.features.loading import load_extractor
-
-        extractor = load_extractor(shared.source, shared.spec, context.device, shared.batch_size)
-        for layers in extractor.extract(read_frames(batch)):
+        for layers in _extractor(shared, context).extract(read_frames(batch)):
             yield Result(*feature_row(layers))
 
     def workers(self) -> int:
@@ -61,3 +67,10 @@ class Features(ClipStage[Row, Extraction]):
         frames = self.frames.settings.count
         size = 15_000 if shared.backbone == "vgg16" else 1_500
         return Cost(frames * shared.spec.seconds, frames * size)
+
+
+def _extractor(extraction: Extraction, context: Context) -> Extractor:
+    with import_lock:
+        from clipmill.tasks.features.loading import load_extractor
+
+    return load_extractor(extraction.source, extraction.spec, context.device, extraction.batch_size)
