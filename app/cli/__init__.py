@@ -50,6 +50,8 @@ def before_any_command() -> None:
 def main() -> None:
     # At its usual pace, the collector takes a quarter of the time of importing Prefect and torch.
     gc.set_threshold(50_000)
+    # Arrow's own allocator would keep a second reserve of freed memory beside glibc's.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     status: int | str | None = None
