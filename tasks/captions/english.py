@@ -79,7 +79,7 @@ class English:
 
 @cache
 def english() -> English:
-    """Load the dictionaries once per process."""
+    """Load the dictionaries, which are kept until the captions stage frees them."""
     return English()
 
 

@@ -31,17 +31,21 @@ class Features(ClipStage[Row, Extraction]):
     def check(self) -> None:
         if self.context.device.startswith("cuda"):
             choose_device(self.context.device)
-        before = self.published.get("inputs", {})
         for extraction in self.parts().values():
             pin(extraction, self.context.store)
             described = self.hasher.describe(extraction).items()
-            is_new = any(str(v) not in str(before.get(k)).split(SEPARATOR) for k, v in described)
+            is_new = any(str(v) not in self._published_values(k) for k, v in described)
             # The hub's weights are known to fit, so they can load while clips are downloading.
             if is_new and isinstance(extraction.weights, Path):
                 _extractor(extraction, self.context)
 
+    def _published_values(self, setting: str) -> list[str]:
+        """Return a setting's value for each backbone that was last published."""
+        value = self.published.get("inputs", {}).get(setting)
+        return [] if value is None else str(value).split(SEPARATOR)
+
     def parts(self) -> dict[str, Extraction]:
-        used = self.published.get("inputs", {}).get("features.backbone", "").split(SEPARATOR)
+        used = self._published_values("features.backbone")
         for name in set(self.settings.backbone) - {*used, *self.settings.registered}:
             timm_config(name, self.settings.registered)  # so that `plan` refuses a wrong name too
         return extractions(self.settings, self.context.store)
