@@ -52,8 +52,9 @@ class Graph(dict[str, Node]):
         node = Node(stage, settings, output, reads, follows, plugin)
         if settings.model_fields and not settings.section:
             raise InputError(f'{settings.__name__} needs a name: add section = "{node.name}".')
-        if taken := {node.name, *node.tables} & {*self, *self.owners()}:
-            raise InputError(f"There is a stage or table named {taken.pop()!r} already.")
+        for name in node.name, *node.tables:
+            if name in self or name in self.owners():
+                raise InputError(f"There is a stage or table named {name!r} already.")
         self[node.name] = node
 
     def _producer(self, output: type[Output], reader: str) -> str:
