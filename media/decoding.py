@@ -87,6 +87,11 @@ def decode_fully(video: Video, ticks: Sequence[int]) -> Iterator[TimedFrame]:
         yield current
 
 
+def decode_from(video: Video, tick: int) -> Iterator[TimedFrame]:
+    """Yield every picture from a keyframe before `tick` to the end of the video."""
+    return _seek_and_decode(video, tick, margin=int(MAX_REORDER * video.picture_ticks()))[1]
+
+
 def true_keyframe(video: Video, tick: int) -> int:
     """Return the tick of a keyframe from which the picture at `tick` can really be decoded."""
     return _seek_and_decode(video, tick, margin=0)[0]

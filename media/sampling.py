@@ -1,7 +1,7 @@
 """Sample evenly spaced pictures from a window of a video, a folder of frames or a still image."""
 
-import stat
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from clipmill.media import pictures
 from clipmill.media.decoding import decode_fully, decode_quickly
-from clipmill.media.diagnosis import explained
 from clipmill.media.errors import ClipError
+from clipmill.media.files import open_file, reading
 from clipmill.media.frame_files import frame_files
 from clipmill.media.timeline import Timeline, scan
 from clipmill.media.video import Video
@@ -26,6 +26,8 @@ class Sample:
     """[count, size, size, 3], upright RGB."""
     seconds: NDArray[np.float64]
     """[count], when each picture appears, counted from the first displayed one."""
+    duration: float = 0.0
+    """The length of the window in seconds, or 0 for a still image or a folder of frames."""
 
 
 def sample(path: Path, start: float | None, end: float | None, *, count: int, size: int) -> Sample:
@@ -34,20 +36,39 @@ def sample(path: Path, start: float | None, end: float | None, *, count: int, si
     `end` is clamped to the video's, and a still image is repeated. Any file that cannot be
     sampled raises `ClipError`. Calls share no state, so they can run in parallel threads.
     """
-    try:
-        if path.is_dir():
-            if start or end is not None:
-                raise ClipError("a folder of frames has no frame rate; leave start and end empty")
+    if path.is_dir():
+        if start or end is not None:
+            raise ClipError("a folder of frames has no frame rate; leave start and end empty")
+        with reading():
             return _sample_folder(path, count, size)
-        if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would block.
-            raise ClipError("the path is not a regular file")
-        with path.open("rb") as file, explained():
-            if (still := pictures.from_image(file, size)) is not None:
-                return Sample(np.stack([still] * count), np.zeros(count))
-            with closing(Video(file)) as video:
-                return sample_video(video, scan(video, start, end), count=count, size=size)
-    except OSError as error:
-        raise ClipError(f"the file cannot be read: {error.strerror}", permanent=False) from error
+    with open_file(path) as file:
+        if (still := pictures.from_image(file, size)) is not None:
+            return Sample(np.stack([still] * count), np.zeros(count))
+        with closing(Video(file)) as video:
+            return sample_video(video, scan(video, start, end), count=count, size=size)
+
+
+def sample_windows(
+    path: Path, windows: Iterable[tuple[float | None, float | None]], *, count: int, size: int
+) -> Iterator[Sample | ClipError]:
+    """Yield what `sample` returns or raises for each (start, end), in the order given."""
+    for start, end in windows:
+        try:
+            yield sample(path, start, end, count=count, size=size)
+        except ClipError as error:
+            yield error
+
+
+def clip_bounds(path: Path, start: float | None, end: float | None) -> tuple[float, float] | None:
+    """Return the window clamped to the video, or None for a still image or a folder of frames."""
+    if path.is_dir():
+        return None
+    with open_file(path) as file:
+        if pictures.from_image(file, 1) is not None:
+            return None
+        with closing(Video(file)) as video:
+            timeline = scan(video, start, end)
+            return timeline.start, timeline.end
 
 
 def _sample_folder(folder: Path, count: int, size: int) -> Sample:
@@ -85,4 +106,5 @@ def sample_video(video: Video, timeline: Timeline, *, count: int, size: int) -> 
         is_repeat = appeared.get(i - 1) == tick
         pixels[i] = pixels[i - 1] if is_repeat else pictures.from_frame(frame, size, scaler)
         appeared[i] = tick
-    return Sample(pixels, np.array([video.seconds(appeared[i]) for i in range(count)]))
+    seconds = np.array([video.seconds(appeared[i]) for i in range(count)])
+    return Sample(pixels, seconds, timeline.end - timeline.start)
