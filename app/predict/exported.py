@@ -17,10 +17,11 @@ from clipmill.models.backbones.catalogue import BackboneSpec
 from clipmill.models.catalogue import ModelSpec
 from clipmill.predict import checksums
 from clipmill.predict.checksums import SETTINGS_FILE
-from clipmill.predict.predictor import Predictor, Setup, choose
+from clipmill.predict.predictor import Predictor, Setup
 from clipmill.storage.atomic import commit
 from clipmill.storage.upkeep import damage
 from clipmill.tasks.features.sources import Source
+from clipmill.tasks.predict.choice import choose
 from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE
 
 FORMAT = 2

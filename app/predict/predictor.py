@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from clipmill.engine import progress
-from clipmill.engine.errors import InputError
 from clipmill.engine.registry import Registry
 from clipmill.engine.stopping import stop_signal
 from clipmill.media.blank import blank_shade
@@ -23,7 +21,6 @@ from clipmill.models.backbones.catalogue import BackboneSpec
 from clipmill.models.catalogue import PIXELS, ModelSpec
 from clipmill.tasks.download.settings import DownloadSettings
 from clipmill.tasks.evaluate.settings import EvaluateSettings
-from clipmill.tasks.features.arrays import side_by_side
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.features.extractor import Extractor
 from clipmill.tasks.features.loading import load_extractor
@@ -31,6 +28,7 @@ from clipmill.tasks.features.settings import BATCH_SIZE, backbone_spec
 from clipmill.tasks.features.sources import Source
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.ingest.link_secrets import public_link
+from clipmill.tasks.predict.answers import Models, inputs_of
 from clipmill.tasks.train.model import Model, as_pixels
 
 
@@ -51,22 +49,6 @@ class Setup(BaseModel):
     """By model or backbone. They are named in messages, and never loaded from here."""
 
 
-def choose(
-    trained: Mapping[str, ModelSpec], names: Sequence[str], scores: Mapping[tuple[str, str], float]
-) -> tuple[str | None, str | None]:
-    """Return the classifier and the captioner that score best, of the named models if any."""
-    if unknown := [name for name in names if name not in trained]:
-        raise InputError(f"There is no trained model {unknown[0]!r}, only {', '.join(trained)}.")
-
-    def best(able: list[str], *metrics: str) -> str | None:
-        return max(able, key=lambda name: [scores.get((name, m), 0) for m in metrics], default=None)
-
-    return (
-        best([name for name in names or trained if trained[name].classifies], "accuracy", "map"),
-        best([name for name in names or trained if trained[name].captions], "cider"),
-    )
-
-
 @dataclass
 class Predictor:
     setup: Setup
@@ -78,10 +60,12 @@ class Predictor:
     def __post_init__(self) -> None:
         device = choose_device(self.device)
         known = self.registry.all(ModelSpec)
-        self._models = {
+        loaded: dict[str | None, Model] = {
             name: Model.load(folder, known[name].spec, device)
             for name, folder in self.folders.items()
         }
+        classifier, captioner = loaded.get(self.setup.classifier), loaded.get(self.setup.captioner)
+        self._models = Models(classifier, captioner, self.setup.evaluate)
 
     def predict(self, *videos: str | os.PathLike[str]) -> list[dict[str, Any]]:
         """Return for each file or link its `label`, `probability` and `caption`, or an `error`.
@@ -121,21 +105,8 @@ class Predictor:
     def _answer(self, frames: NDArray[np.uint8]) -> dict[str, Any]:
         if blank := blank_shade(frames):
             raise ClipError(f"there is nothing to see: every frame is {blank}")
-        layers: dict[str, NDArray[Any]] = {}
+        layers: dict[str, NDArray[Any]] = {PIXELS: as_pixels(frames)}
         for extractor in self._extractors:
             layers |= next(extractor.extract([frames]))
-        answer: dict[str, Any] = {"label": None, "probability": None, "caption": None}
-        for name, model in self._models.items():
-            reads = model.card.layers
-            stored = [as_pixels(frames)] if reads == [PIXELS] else [layers[r] for r in reads]
-            inputs = side_by_side(stored)
-            probabilities, caption = next(model.predict([inputs], self.setup.evaluate))
-            if name == self.setup.classifier and probabilities is not None:
-                label, chance = model.card.classes[probabilities.argmax()], probabilities.max()
-                answer |= {"label": label, "probability": float(chance), "classifier": name}
-                if model.card.shape.multi_label:
-                    given = model.card.labels(probabilities)
-                    answer |= {"labels": list(given), "label_probabilities": list(given.values())}
-            if name == self.setup.captioner:
-                answer |= {"caption": caption, "captioner": name}
-        return answer
+        (prediction,) = self._models.predict(lambda model: [inputs_of(model, layers)])
+        return self._models.answer(prediction)

@@ -9,7 +9,7 @@ from clipmill.engine.published import Published
 from clipmill.engine.request import Request
 from clipmill.models.backbones.catalogue import BackboneSpec
 from clipmill.models.catalogue import ModelSpec
-from clipmill.predict.predictor import PluginUsed, Predictor, Setup, choose
+from clipmill.predict.predictor import PluginUsed, Predictor, Setup
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.upkeep import damage
 from clipmill.tasks.download.settings import DownloadSettings
@@ -17,6 +17,7 @@ from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source, extractions
 from clipmill.tasks.frames.settings import FrameSettings
+from clipmill.tasks.predict.choice import choose
 from clipmill.tasks.train.model import Card
 
 

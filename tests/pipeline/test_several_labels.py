@@ -12,10 +12,10 @@ from clipmill.models.catalogue import MODELS
 from clipmill.models.classifiers import Lstm
 from clipmill.models.layers import Part
 from clipmill.models.network import Classifier, Shape
-from clipmill.predict.predictor import choose
 from clipmill.tasks.audit.accepting import accept
 from clipmill.tasks.audit.label_sets import wrong_label_sets
 from clipmill.tasks.audit.vectors import unit
+from clipmill.tasks.predict.choice import choose
 from support.project import Project, example_plugins
 
 # Even clips are red and odd ones blue. c6 and c7 validate, and c8, c9 and `bare` are test clips.

@@ -1,0 +1,1 @@
+"""Answers for clips that have no label, and timelines for long recordings."""
