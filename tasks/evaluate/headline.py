@@ -12,11 +12,13 @@ TITLES = {
     "map": "mAP",
     "micro_f1": "Micro F1",
     "macro_f1": "Macro F1",
+    "calibration_error": "Calibration error",
     **{f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)},
     "meteor": "METEOR",
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr",
 }
+LOWER_IS_BETTER = ["calibration_error"]
 HEADLINE = ["accuracy", "map", "micro_f1", "bleu4", "cider"]
 
 

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from clipmill.engine import progress
 from clipmill.engine.stage import Job
 from clipmill.tasks.evaluate import multi_label, scores
+from clipmill.tasks.evaluate.calibration_error import score_calibration
 from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs
 from clipmill.tasks.evaluate.scenes import new_scenes
 from clipmill.tasks.evaluate.settings import EvaluateSettings
@@ -126,6 +127,9 @@ def _classes(
         largest = int(np.bincount(learned.clips["class_id"]).argmax())
         metrics = scores.score_classes(truth, likeliest, largest)
         each = scores.score_each_class(truth, likeliest, card.classes)
+        flags = truth[:, None] == range(len(names))
+    if metrics:
+        metrics.append(score_calibration(flags, probabilities, card.shown(probabilities)))
     return {"predictions": predictions, "metrics": pd.DataFrame(metrics), "class_metrics": each}
 
 

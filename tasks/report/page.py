@@ -10,7 +10,12 @@ import pandas as pd
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.audit import page as audit
 from clipmill.tasks.audit.templates import fill, strips
-from clipmill.tasks.evaluate.headline import TITLES, differs_on_new_scenes, final_split
+from clipmill.tasks.evaluate.headline import (
+    LOWER_IS_BETTER,
+    TITLES,
+    differs_on_new_scenes,
+    final_split,
+)
 from clipmill.tasks.report import charts
 from clipmill.tasks.report.inputs import Inputs
 
@@ -83,12 +88,17 @@ def _comparison(metrics: pd.DataFrame) -> dict[str, Any]:
     models = {
         model: rows.set_index("metric").to_dict("index") for model, rows in metrics.groupby("model")
     }
+    by_metric = metrics.groupby("metric")
+    # This baseline is not from guessing, and each model has its own.
+    baseline = by_metric["baseline"].first().drop("calibration_error", errors="ignore")
     return {
         "titles": {name: title for name, title in TITLES.items() if name in set(metrics["metric"])},
         "models": models,
         "new_scenes": differs_on_new_scenes(metrics),
-        "best": metrics.groupby("metric")["value"].max().to_dict(),
-        "baseline": metrics.groupby("metric")["baseline"].first().to_dict(),
+        "best": {
+            name: v.min() if name in LOWER_IS_BETTER else v.max() for name, v in by_metric["value"]
+        },
+        "baseline": baseline.to_dict(),
         **{
             column: metrics[column].iloc[0] for column in ("split", "scored", "listed", "corrected")
         },

@@ -26,6 +26,7 @@ class Inputs:
     labels: pd.DataFrame  # class_id, weight and copies of each clip
     label_sets: pd.DataFrame | None  # clip_id and class_id, with several labels a clip
     classes: list[str]
+    recordings: list[int]  # for each validation clip, a number that those of one recording share
     features: StoredLayers
     extraction: Description  # the settings under which the frames and features were made
     backbones: Unkeyed[list[Source]]  # those that `extraction` describes

@@ -1,10 +1,12 @@
 """One training job, from the workspace's tables to a saved model."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from clipmill.engine.errors import RunError
 from clipmill.engine.stage import Job
@@ -12,11 +14,13 @@ from clipmill.models.float32 import full_float32
 from clipmill.models.words import Words
 from clipmill.tasks.features.device import choose_device
 from clipmill.tasks.train.batches import Batches, spool
+from clipmill.tasks.train.calibration import fit_calibration
 from clipmill.tasks.train.inputs import Inputs
 from clipmill.tasks.train.loop import Trainer
 from clipmill.tasks.train.model import Model, random_state_lock, read_inputs
 from clipmill.tasks.train.start import card_for, untrained
-from clipmill.tasks.train.thresholds import DEFAULT_THRESHOLD, choose_thresholds
+from clipmill.tasks.train.tally import tally
+from clipmill.tasks.train.thresholds import choose_thresholds
 
 
 def train_model(inputs: Inputs, job: Job) -> None:
@@ -34,9 +38,9 @@ def train_model(inputs: Inputs, job: Job) -> None:
         trainer = Trainer(model.network, recipe, job.resume_file)
         losses = trainer.fit(f"train {job.name}", training, validation)
         if not math.isfinite(losses[trainer.best_epoch - 1][0]):
-            raise RunError(f"Training {job.name} diverged. Lower train.learning_rate.")
-        if card.shape.multi_label:
-            card.thresholds = _thresholds(model, validation)
+            raise _diverged(job.name)
+        if card.classes:
+            _fit_to_validation(model, validation, np.array(inputs.recordings, np.intp))
     model.save(job.folder)
     history = pd.DataFrame(losses, columns=["train_loss", "validate_loss"])
     history.insert(0, "epoch", history.index + 1)
@@ -45,14 +49,32 @@ def train_model(inputs: Inputs, job: Job) -> None:
     history.to_parquet(job.folder / "history.parquet", index=False)
 
 
+def _fit_to_validation(model: Model, validation: Batches, recordings: NDArray[np.intp]) -> None:
+    """Fill in the card's calibration, and then all that rests on calibrated probabilities."""
+    card = model.card
+    truth, probabilities, labelled = _classify(model, validation)
+    truth, probabilities = truth[labelled], probabilities[labelled]
+    card.calibration = fit_calibration(truth, probabilities, card.shape.multi_label)
+    probabilities = card.calibrated(probabilities)
+    if card.shape.multi_label:
+        card.thresholds = choose_thresholds(truth, probabilities)
+    card.tally = tally(card, truth, probabilities, recordings[labelled])
+
+
 @torch.inference_mode()
 @full_float32()
-def _thresholds(model: Model, validation: Batches) -> list[float]:
-    if not validation:
-        return [DEFAULT_THRESHOLD] * len(model.card.classes)
-    network = model.network.eval()
-    answers = [(b.classes, network.classify(b.frames), b.weights > 0) for b in validation]
-    truth, probabilities, labelled = (
-        torch.cat(p).cpu().numpy() for p in zip(*answers, strict=True)
-    )
-    return choose_thresholds(truth[labelled], probabilities[labelled])
+def _classify(model: Model, clips: Batches) -> tuple[NDArray[Any], ...]:
+    """Return the truth and the probabilities as [clips, classes], and which clips have a label."""
+    network, classes = model.network.eval(), len(model.card.classes)
+    if not clips:
+        return np.zeros((0, classes), bool), np.zeros((0, classes), np.float32), np.zeros(0, bool)
+    try:
+        answers = [(b.classes, network.classify(b.frames), b.weights > 0) for b in clips]
+    except FloatingPointError:
+        raise _diverged(model.card.name) from None
+    truth, *rest = (torch.cat(part).cpu().numpy() for part in zip(*answers, strict=True))
+    return truth if model.card.shape.multi_label else truth[:, None] == range(classes), *rest
+
+
+def _diverged(model: str) -> RunError:
+    return RunError(f"Training {model} diverged. Lower train.learning_rate.")

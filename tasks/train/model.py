@@ -24,6 +24,7 @@ from clipmill.models.packed import pack_linears
 from clipmill.models.words import Words
 from clipmill.tasks.features.arrays import StoredLayers
 from clipmill.tasks.frames.arrays import read_frames
+from clipmill.tasks.train.calibration import Calibration
 from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE
 
 SMALL_SIZE = 64
@@ -65,6 +66,19 @@ class Prediction(NamedTuple):
     caption: str | None
 
 
+class Tally(BaseModel):
+    """The validation split's answers from each of some probabilities upwards, the highest first."""
+
+    thresholds: list[float] = []
+    answered: list[int] = []
+    wrong: list[int] = []
+    design_effects: list[float] = []  # how many of the answered clips are worth one independent one
+
+    @property
+    def clips(self) -> int:
+        return max(self.answered, default=0)
+
+
 class Card(BaseModel):
     """All of a model but its weights."""
 
@@ -75,10 +89,22 @@ class Card(BaseModel):
     inputs: dict[str, Any]  # the settings under which its frames and features were made
     layers: list[str]
     thresholds: list[float] = []  # with several labels a clip, one for each class
+    calibration: Calibration | None = None  # None where validation could not tell
+    tally: Tally | None = None  # None for a captioner and in old exports
 
     def chosen(self, probabilities: NDArray[np.float32]) -> NDArray[np.bool_]:
         """Return which labels a multi-label model gives, for one clip or a row for each."""
         return probabilities >= np.array(self.thresholds, np.float32)
+
+    def shown(self, probabilities: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Return [clips, classes]: which are in a clip's answer. The likeliest always is."""
+        likeliest: NDArray[np.bool_] = probabilities.argmax(1)[:, None] == range(len(self.classes))
+        return likeliest | self.chosen(probabilities) if self.shape.multi_label else likeliest
+
+    def calibrated(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self.calibration is None:
+            return probabilities
+        return self.calibration.apply(probabilities, self.shape.multi_label)
 
     def labels(self, probabilities: NDArray[np.float32]) -> dict[str, float]:
         """Return the labels that it gives one clip with their probabilities, the highest first."""
@@ -133,7 +159,7 @@ class Model:
         probabilities: Any = [None] * len(frames)
         captions: Any = [None] * len(frames)
         if self.card.classes:
-            probabilities = network.classify(frames).cpu().numpy()
+            probabilities = self.card.calibrated(network.classify(frames).cpu().numpy())
         if self.card.words:
             chosen = network.caption(frames, settings.beam, settings.samples, settings.hints)
             captions = map(Words(self.card.words).decode, chosen)

@@ -79,6 +79,7 @@ class Train(JobStage[Inputs]):
             labels=examples.clips[list(UNLABELLED)],
             label_sets=examples.label_sets,
             classes=examples.classes,
+            recordings=self._recordings(examples.within(["validate"]).clip_ids),
             features=stored.only(examples.clip_ids),
             extraction=merge(map(self.hasher.describe, [self.frames.settings, *read])),
             backbones=[extraction.source for extraction in read],
@@ -86,6 +87,11 @@ class Train(JobStage[Inputs]):
             vocabulary=self.vocabulary.file("vocabulary.parquet") if spec.captions else None,
             pretraining=self.output.file(WEIGHTS_FILE, job + PRETRAIN) if pretrained else None,
         )
+
+    def _recordings(self, clip_ids: list[str]) -> list[int]:
+        """Number the clips' sources, so that a source under a new name trains nothing again."""
+        sources = self.ingest.clips.set_index("clip_id")["source"]
+        return list(map(int, sources[clip_ids].factorize()[0]))
 
     @staticmethod
     def compute(inputs: Inputs, job: Job) -> None:
