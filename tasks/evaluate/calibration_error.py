@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmill.tasks.evaluate.scores import RESAMPLES, Score
+from clipmill.tasks.evaluate.scores import RESAMPLES, Score, centred_score
 
 BINS = 10
 
@@ -27,7 +27,5 @@ def score_calibration(
     draws = (random.integers(clips, size=clips) for _ in range(RESAMPLES))
     resampled = [error(right, np.bincount(drawn, minlength=clips)[owners]) for drawn in draws]
     by_chance = [error(random.random(len(stated)) < stated, once) for _ in range(RESAMPLES)]
-    # Resampling adds noise, which can only raise this error, so the interval is centred on it.
-    value, (low, middle, high) = error(right, once), np.quantile(resampled, [0.025, 0.5, 0.975])
-    low, high = (value + np.array([low, high]) - middle).clip(0, 1)
-    return Score("calibration_error", value, low, high, float(np.mean(by_chance)))
+    values = np.array([error(right, once), *resampled])
+    return centred_score("calibration_error", values, float(np.mean(by_chance)))

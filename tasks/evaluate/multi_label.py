@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from clipmill.engine.stopping import check_stop
-from clipmill.tasks.evaluate.scores import RESAMPLES, Score
+from clipmill.tasks.evaluate.scores import RESAMPLES, Score, centred_score
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.floating]
@@ -25,14 +25,9 @@ def score_labels(
     """Return mAP, micro F1 and macro F1. A mean over classes leaves out those that no clip has."""
     if not truth.any():
         return []
-    baselines, scores = _baselines(truth, training_truth), []
-    for name, values in _scores(truth, probabilities, chosen, _resamples(len(truth))).items():
-        # Repeated clips raise a rare class's average precision. Over hundreds of classes that bias
-        # outgrows the spread, so the resamples are centred on the score itself.
-        low, middle, high = np.nanquantile(values[1:], [0.025, 0.5, 0.975])
-        low, high = (values[0] + np.array([low, high]) - middle).clip(0, 1)
-        scores.append(Score(name, values[0], low, high, baselines[name]))
-    return scores
+    baselines = _baselines(truth, training_truth)
+    scores = _scores(truth, probabilities, chosen, resampled_counts(len(truth)))
+    return [centred_score(name, values, baselines[name]) for name, values in scores.items()]
 
 
 def score_each_label(
@@ -59,7 +54,7 @@ def random_average_precision(positives: NDArray[Any], clips: int) -> Numbers:
     return np.asarray(harmonic + (1 - harmonic) * (positives - 1) / max(clips - 1, 1))
 
 
-def _resamples(clips: int) -> Numbers:
+def resampled_counts(clips: int) -> Numbers:
     """Return [clips, 1 + RESAMPLES]: how often each clip counts. In the first column it is once."""
     random, counts = np.random.default_rng(0), np.ones((clips, 1 + RESAMPLES), np.float32)
     for column in counts.T[1:]:

@@ -39,6 +39,17 @@ def _bootstrap(
     ]
 
 
+def centred_score(metric: str, values: NDArray[np.floating], baseline: float) -> Score:
+    """Take the score from the first of `values`, and its interval from the resamples after it.
+
+    Repeating clips biases some scores, such as a rare class's average precision. That bias can
+    outgrow the spread, so the resamples are centred on the score itself.
+    """
+    low, middle, high = np.nanquantile(values[1:], [0.025, 0.5, 0.975])
+    low, high = (values[0] + np.array([low, high]) - middle).clip(0, 1)
+    return Score(metric, values[0], low, high, baseline)
+
+
 def _class_scores(truth: Indices, predicted: Indices) -> dict[str, float]:
     # scikit-learn gives the same values, but its input checks are too slow for the bootstrap.
     size = max(truth.max(), predicted.max()) + 1
