@@ -36,3 +36,8 @@ deployments:
   - <<: *deployment
     name: rerun-stage
     description: Bring the named stages up to date after a fix, or recompute them with force.
+
+  - <<: *deployment
+    name: sweep
+    description: Train and score once for each combination of some settings' values.
+    entrypoint: clipmill.flows.sweep.sweep

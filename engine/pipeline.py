@@ -8,11 +8,13 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pkgutil import resolve_name
+from typing import Any
 
+from clipmill.engine import history
 from clipmill.engine.executor import Executor
 from clipmill.engine.progress import log
 from clipmill.engine.request import Request
-from clipmill.engine.scheduler import Scheduler, Summary
+from clipmill.engine.scheduler import Scheduler
 from clipmill.engine.stopping import stopped_by
 from clipmill.storage.errors import explaining_full_disk
 from clipmill.storage.store import FORMAT, now
@@ -27,7 +29,7 @@ def execute(
     *,
     name: str = "a run",
     wait: bool = True,
-) -> Summary:
+) -> history.RunSummary:
     store, timeout = request.store, request.settings.lock_timeout_seconds if wait else 0
     with (
         explaining_full_disk(store.workspace),
@@ -41,12 +43,19 @@ def execute(
             store.record_present_format()
         scheduler = Scheduler(request, executor, cluster or executor)
         entry = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
-        # Only the names of overrides are kept, since a value may hold a password.
-        about = {"name": name, "started": now(), "overrides": list(request.overrides)}
-        about["clipmill"] = version("clipmill")
+        number = history.next_run_number(store)
+        about: dict[str, Any] = {
+            "name": name,
+            "started": now(),
+            "clipmill": version("clipmill"),
+            "overrides": list(request.overrides),  # only names, since a value may hold a password
+            "settings": history.settings_used(request),
+        }
 
-        def record(state: str) -> Summary:
-            summary = scheduler.summary()
+        def record(state: str) -> history.RunSummary:
+            summary = history.numbered(scheduler.summary(), number, request)
+            if state in ("done", "waiting"):
+                about["tables"] = history.tables_left(request, summary)
             store.record_run(entry, {**about, "state": state, **asdict(summary)})
             return summary
 

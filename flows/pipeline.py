@@ -1,4 +1,4 @@
-"""The flow behind `clipmill run` and all three deployments."""
+"""The flow behind `clipmill run` and its three deployments."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,10 +11,10 @@ from prefect.states import Completed, Failed
 
 from clipmill.engine.errors import EXPLAINED, InputError
 from clipmill.engine.executor import Executor
+from clipmill.engine.history import RunSummary
 from clipmill.engine.pipeline import execute
 from clipmill.engine.progress import log
 from clipmill.engine.request import Request
-from clipmill.engine.scheduler import Summary
 from clipmill.engine.settings_file import parse_overrides
 from clipmill.flows.executor import PrefectExecutor
 from clipmill.flows.logs import SecretMaskingFlow, logging_to_prefect
@@ -54,13 +54,8 @@ def pipeline(
     if scheduled and not workspace:
         return Completed(name="Skipped", message="The schedule has no workspace yet.")
     try:
-        if not Path(workspace).expanduser().is_absolute():
-            raise InputError(
-                f"The workspace must be an absolute path, not {workspace!r}: "
-                "a deployed run starts in a temporary folder."
-            )
         request = Request(
-            Path(workspace),
+            workspace_path(workspace),
             stages or (),
             parse_overrides(overrides or ()),
             force=force,
@@ -82,6 +77,15 @@ def pipeline(
     return Completed(data=summary)
 
 
+def workspace_path(workspace: str) -> Path:
+    if not Path(workspace).expanduser().is_absolute():
+        raise InputError(
+            f"The workspace must be an absolute path, not {workspace!r}: "
+            "a deployed run starts in a temporary folder."
+        )
+    return Path(workspace)
+
+
 def _cluster_executor(request: Request) -> Executor | None:
     if not request.settings.dask_scheduler:
         return None
@@ -90,8 +94,8 @@ def _cluster_executor(request: Request) -> Executor | None:
     return ClusterExecutor(request)
 
 
-def _show_summary(summary: Summary) -> None:
-    for line in (*summary.notes, *summary.files):
+def _show_summary(summary: RunSummary) -> None:
+    for line in (*summary.notes, *summary.files, *summary.whereabouts()):
         get_run_logger().info(line)
     stages = [{"stage": name, **counts} for name, counts in summary.stages.items()]
     try_table_artifact(stages, "clipmill-stages", "What each stage computed and reused")

@@ -1,7 +1,6 @@
-"""The flow behind `clipmill sweep`."""
+"""The flow behind `clipmill sweep` and its deployment."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from prefect import State
@@ -11,35 +10,48 @@ from clipmill.engine.errors import EXPLAINED
 from clipmill.engine.progress import log
 from clipmill.engine.scheduler import Summary
 from clipmill.engine.settings_file import format_overrides, parse_overrides
-from clipmill.flows.logs import SecretMaskingFlow
+from clipmill.flows.logs import SecretMaskingFlow, logging_to_prefect
 from clipmill.flows.outages import try_table_artifact
-from clipmill.flows.pipeline import pipeline
-from clipmill.flows.sweep_results import compare, requests_for
+from clipmill.flows.pipeline import pipeline, workspace_path
+from clipmill.flows.sweep_results import Combination, requests_for, save_scores
 from clipmill.tasks.evaluate.headline import headline
 
 
 @partial(SecretMaskingFlow, name="clipmill-sweep", persist_result=False)
 def sweep(
-    workspace: str, setting: str, values: list[Any], overrides: list[str] | None = None
+    workspace: str, settings: dict[str, list[Any]], overrides: list[str] | None = None
 ) -> State[Any]:
-    """Train and score once for each value of a setting, and compare the scores."""
+    """Train and score once for each combination of the values, and compare the scores.
+
+    Args:
+        workspace: The folder that "clipmill init" made, as an absolute path on the worker's
+            machine, such as /data/ws.
+        settings: The values to try for each setting, such as
+            {"frames.count": [1, 5], "train.seed": [0, 1]}.
+        overrides: Settings that hold for all these runs, each as KEY=VALUE. Prefect stores and
+            shows these, so keep passwords in clipmill.toml.
+    """
+    labels: dict[Combination, dict[str, str]] = {}
     try:
-        requests = requests_for(Path(workspace), setting, values, parse_overrides(overrides or ()))
-        for value, request in requests.items():
-            log.info("%s = %s", setting, value)
+        others = parse_overrides(overrides or ())
+        requests = requests_for(workspace_path(workspace), settings, others)
+        for number, (values, request) in enumerate(requests.items(), 1):
+            chosen = dict(zip(settings, values, strict=True))
+            described = ", ".join(f"{key} = {value}" for key, value in chosen.items())
+            with logging_to_prefect(all_threads=False):
+                log.info("%d of %d: %s", number, len(requests), described)
             changed = format_overrides(request.overrides)
             state = pipeline(workspace, ["evaluate"], overrides=changed, return_state=True)
             if state.name != "Completed":
                 return state
-        table, files = compare(setting, requests)
+            summary: Any = state.result()
+            labels[values] = {"run": str(summary.run), **chosen}
+        tables, files = save_scores(list(settings), requests)
     except EXPLAINED as error:
         return Failed(message=str(error), data=error)
-    rows = [
-        {setting: value, **row}
-        for value in requests
-        for row in headline(table[table[setting] == value])
-    ]
+    rows = [labels[values] | row for values, table in tables.items() for row in headline(table)]
     columns = dict.fromkeys((name for row in rows for name in row), "")  # Some are optional.
     scores = [columns | row for row in rows]
-    try_table_artifact(scores, "clipmill-sweep", f"Scores by {setting}")
-    return Completed(data=Summary(scores=scores, files=list(map(str, files))))
+    try_table_artifact(scores, "clipmill-sweep", f"Scores by {', '.join(settings)}")
+    advice = "`clipmill compare WS RUN RUN` says whether two runs differ by more than noise."
+    return Completed(data=Summary(scores=scores, notes=[advice], files=list(map(str, files))))

@@ -1,8 +1,9 @@
-"""Comparing runs that differ in one setting."""
+"""The runs of a sweep, and the table and chart of their scores."""
 
+import math
 import tomllib
-from collections.abc import Mapping, Sequence
-from itertools import count
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,19 @@ import pandas as pd
 from clipmill.engine.errors import InputError
 from clipmill.engine.published import Published
 from clipmill.engine.request import Request
+from clipmill.engine.section import flatten
 from clipmill.engine.settings_file import parse_overrides
 from clipmill.storage.atomic import link, replacing
+from clipmill.storage.fingerprints import digest
+from clipmill.tasks.download.settings import SECRETS
 from clipmill.tasks.evaluate.headline import final_split
+
+MAX_RUNS = 256
+MAX_LINES = 10  # in a chart, which has so many colours
+MAX_FILE_NAME = 150  # characters
+
+type Combination = tuple[str, ...]
+"""Each setting's value, as text."""
 
 
 def parse_sweep(text: str) -> tuple[str, list[Any]]:
@@ -27,32 +38,72 @@ def parse_sweep(text: str) -> tuple[str, list[Any]]:
         return key, [parse_overrides([f"value={value}"])["value"] for value in values.split(",")]
 
 
+def parse_sweeps(texts: Iterable[str]) -> dict[str, list[Any]]:
+    parsed = list(map(parse_sweep, texts))
+    _refuse_repeats([key for key, _ in parsed])
+    return dict(parsed)
+
+
+def _refuse_repeats(keys: Iterable[str]) -> None:
+    lowered = [key.lower() for key in keys]
+    if twice := [key for key in lowered if lowered.count(key) > 1]:
+        raise InputError(f"{twice[0]} is named twice. List all its values once, as KEY=V1,V2.")
+
+
 def requests_for(
-    workspace: Path, key: str, values: Sequence[Any], overrides: Mapping[str, Any]
-) -> dict[str, Request]:
-    """Return the runs by their value as text. Every value is checked before the first run."""
-    return {
-        str(value): Request(workspace, ["evaluate"], {**overrides, key: value}) for value in values
-    }
+    workspace: Path, settings: Mapping[str, Sequence[Any]], overrides: Mapping[str, Any]
+) -> dict[Combination, Request]:
+    """Return a run for each combination of the values. All are checked before the first runs."""
+    _refuse_repeats(settings)
+    if secret := SECRETS & {key.lower() for key in settings}:
+        raise InputError(f"{min(secret)} cannot be swept: it changes no score and may be secret.")
+    if not (settings and all(settings.values())):
+        raise InputError("A sweep needs at least one setting, and a value for each setting.")
+    choices = [{str(value): value for value in values} for values in settings.values()]
+    if (runs := math.prod(map(len, choices))) > MAX_RUNS:
+        raise InputError(
+            f"These values make {runs:,} combinations, and a sweep runs at most {MAX_RUNS}. "
+            "Try fewer values, or divide them among several sweeps."
+        )
+    requests = {}
+    for texts in product(*choices):
+        chosen = {key: each[text] for key, each, text in zip(settings, choices, texts, strict=True)}
+        requests[texts] = Request(workspace, ["evaluate"], flatten({**overrides, **chosen}))
+    return requests
 
 
-def compare(key: str, requests: Mapping[str, Request]) -> tuple[pd.DataFrame, list[Path]]:
-    """Gather the finished runs' scores, each under its value of the setting, and save them."""
-    from clipmill.tasks.report import charts
-
-    tables = [Published(run).table("metrics").assign(**{key: v}) for v, run in requests.items()]
-    table = pd.concat(tables, ignore_index=True)
-    table = table[[key, *table.columns.drop(key)]]
-    folder = next(iter(requests.values())).store.workspace / "sweeps"
+def save_scores(
+    keys: Sequence[str], requests: Mapping[Combination, Request]
+) -> tuple[dict[Combination, pd.DataFrame], list[Path]]:
+    """Return the finished runs' scores, and the files to which they are written."""
+    scores = {values: Published(run).table("metrics") for values, run in requests.items()}
+    table = pd.concat(scores, names=list(keys)).reset_index(list(keys)).reset_index(drop=True)
+    folder, name = next(iter(requests.values())).store.workspace / "sweeps", "+".join(keys)
+    if len(name) > MAX_FILE_NAME:
+        name = f"{name[:MAX_FILE_NAME]}-{digest(name)[:8]}"
     files = {
-        folder / f"{key}.csv": table.to_csv(index=False).encode(),
-        folder / f"{key}.svg": charts.sweep(key, final_split(table)),
+        folder / f"{name}.csv": table.to_csv(index=False).encode(),
+        folder / f"{name}.svg": _chart(keys, final_split(table)),
     }
     _keep_earlier(files)
     for path, content in files.items():
         with replacing(path) as temporary:
             temporary.write_bytes(content)
-    return table, list(files)
+    return scores, list(files)
+
+
+def _chart(keys: Sequence[str], table: pd.DataFrame) -> bytes:
+    """Plot against the first setting, with a line for each model and value of the others."""
+    from clipmill.tasks.report import charts
+
+    first, *others = keys
+    for key in others:
+        table = table.assign(model=table["model"] + f", {key}=" + table[key])
+    if others:
+        means = table.groupby(["metric", "model"])["value"].mean()
+        places = means.groupby("metric").rank(method="first", ascending=False)
+        table = table.merge(places[places <= MAX_LINES].index.to_frame(index=False))
+    return charts.sweep(first, table)
 
 
 def _keep_earlier(files: Mapping[Path, bytes]) -> None:

@@ -49,23 +49,23 @@ def run(
 
 def sweep(
     workspace: WorkspacePath,
-    setting: Annotated[str, typer.Argument(metavar="KEY=V1,V2,...", help="The values to try.")],
+    settings: Annotated[
+        list[str], typer.Argument(metavar="KEY=V1,V2...", help="Settings, and the values to try.")
+    ],
     limit: Limit = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Train and score once for each value of a setting, and compare the scores."""
+    """Train and score once for each combination of the values, and compare the scores."""
     from clipmill.engine.settings_file import format_overrides, from_here
-    from clipmill.flows.sweep_results import parse_sweep, requests_for
+    from clipmill.flows.sweep_results import parse_sweeps, requests_for
 
-    (key, values), others = parse_sweep(setting), overrides(workspace, sets, limit)
-    values = from_here({key: values}, workspace)[key]
-    requests_for(workspace, key, values, others)
+    grid, others = from_here(parse_sweeps(settings), workspace), overrides(workspace, sets, limit)
+    requests_for(workspace, grid, others)
     summary = _run_flow(
         "clipmill.flows.sweep:sweep",
         workspace=str(workspace.expanduser().absolute()),
-        setting=key,
-        values=values,
+        settings=grid,
         overrides=format_overrides(others),
     )
     _show(summary, as_json)
@@ -98,6 +98,8 @@ def _run_flow(flow: str, **parameters: Any) -> Summary:
 
 
 def _show(summary: Summary, as_json: bool) -> None:
+    from clipmill.engine.history import RunSummary
+
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         titles = {"failed": "set aside"}
         output.print_table(
@@ -109,6 +111,8 @@ def _show(summary: Summary, as_json: bool) -> None:
         output.print_table(summary.scores)
         output.print_lines(*summary.notes)
         output.print_lines(*(f"Wrote {file}" for file in summary.files))
+        if isinstance(summary, RunSummary):
+            output.print_lines(*summary.whereabouts())
         if summary.waiting:
             output.print_lines(summary.waiting_note())
     if as_json:

@@ -20,7 +20,7 @@ def work_done(served, run):
 
 def test_plain_route_needs_no_workspace_and_leaves_the_file_alone(served, tmp_path):
     shutil.copy(PREFECT_FILE, tmp_path)
-    assert served.prefect("deploy", "--all", cwd=tmp_path).count("successfully created") == 3
+    assert served.prefect("deploy", "--all", cwd=tmp_path).count("successfully created") == 4
     assert [path.name for path in tmp_path.iterdir()] == ["prefect.yaml"]
     assert (tmp_path / "prefect.yaml").read_text() == PREFECT_FILE.read_text()
     deployment = served.deployment("re-extract")
@@ -39,6 +39,15 @@ def test_full_has_named_tasks_edges_and_a_score_table(served, unbuilt, finished)
     assert served.table(run, "clipmill-scores") == unbuilt.run().scores
     graph = load_registry().graph
     assert served.edges(run) == {(s, name) for name in graph for s in graph[name].reads.values()}
+
+
+def test_sweep_runs_every_combination(served, built):
+    settings = {"train.seed": [1, 2], "train.models": [["vote"]]}
+    run = served.start("clipmill-sweep/sweep", built.workspace, settings=settings)
+    assert served.finish(run)["name"] == "Completed"
+    rows = served.table(run, "clipmill-sweep")
+    assert [(row["run"], row["train.seed"]) for row in rows] == [("2", "1"), ("3", "2")]
+    assert (built.workspace / "sweeps" / "train.seed+train.models.csv").exists()
 
 
 def test_a_deployment_runs_the_plugins_of_its_workspace(served, fresh):

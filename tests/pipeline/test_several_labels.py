@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score, f1_score
 import clipmill
 from clipmill.cli.results import predict
 from clipmill.engine.request import Request
-from clipmill.flows.sweep_results import compare
+from clipmill.flows.sweep_results import save_scores
 from clipmill.models.catalogue import MODELS
 from clipmill.models.classifiers import Lstm
 from clipmill.models.layers import Part
@@ -193,7 +193,7 @@ def test_a_dataset_has_a_flag_for_each_class(trained):
 
 
 def test_a_sweep_charts_map(project):
-    _, (_, chart) = compare("train.seed", {"0": Request(project.workspace, ["evaluate"])})
+    _, (_, chart) = save_scores(["train.seed"], {("0",): Request(project.workspace, ["evaluate"])})
     assert "mAP" in chart.read_text()
 
 

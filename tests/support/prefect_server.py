@@ -43,7 +43,8 @@ class Served:
         return done.stdout
 
     def deployment(self, name):
-        return self.api("GET", f"deployments/name/clipmill/{name}")
+        full_name = name if "/" in name else f"clipmill/{name}"
+        return self.api("GET", f"deployments/name/{full_name}")
 
     def start(self, deployment, workspace, *, tags=(), env=None, **parameters):
         """Start a run as the web pages do, and return its id. `env` is for the run's process."""
