@@ -13,13 +13,16 @@ from clipmill.tasks.evaluate.stage import Evaluate
 from clipmill.tasks.features.stage import Features
 from clipmill.tasks.frames.stage import Frames
 from clipmill.tasks.ingest.stage import Ingest
+from clipmill.tasks.predict.stage import Predict
 from clipmill.tasks.report.stage import Report
+from clipmill.tasks.segment.stage import Segment
 from clipmill.tasks.train.stage import Train
 from clipmill.tasks.vocabulary.stage import Vocabulary
 
 STAGES = (
     Ingest,
     Download,
+    Segment,
     Frames,
     Captions,
     Vocabulary,
@@ -29,6 +32,7 @@ STAGES = (
     Train,
     Evaluate,
     Report,
+    Predict,
 )
 MIGRATIONS = (
     "clipmill.tasks.download.migration:migrate",

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future
 from functools import cache, partial
 from typing import Any
@@ -16,19 +16,26 @@ from clipmill.engine.executor import Executor, TaskGroup
 from clipmill.engine.failures import KnownFailures, Retry
 from clipmill.engine.graph import Node
 from clipmill.engine.keys import changed_inputs, clip_key, merge
-from clipmill.engine.output import ClipOutput, Failure, Part
+from clipmill.engine.output import ClipOutput, Failure, Part, PendingError
 from clipmill.engine.stage import ClipStage, Cost, Work
 from clipmill.engine.step import Counts, Step
 from clipmill.engine.stopping import StoppedError, call_interruptibly, check_stop
+from clipmill.storage.bundles import Bundles
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.shards import Shards, joint_key, latest_rows
 
 
 class ClipStep(Step[ClipStage[Any, Any]]):
-    def __init__(self, node: Node, stage: ClipStage[Any, Any], retry: Retry) -> None:
+    def __init__(
+        self, node: Node, stage: ClipStage[Any, Any], follows: str | None, retry: Retry
+    ) -> None:
         super().__init__(node, stage)
         self.output, self._shards = stage.output, Shards(self.store, stage.name)
-        self._shared = stage.parts()
+        self._shared, self._blocked_by = {}, ""
+        try:
+            self._shared = stage.parts()
+        except PendingError as pending:
+            self._blocked_by = str(pending)
         parts = {name: Part(self.describe(each), {}, {}) for name, each in self._shared.items()}
         self.output.parts = parts
         self._digests = {name: digest(part.inputs) for name, part in parts.items()}
@@ -43,22 +50,29 @@ class ClipStep(Step[ClipStage[Any, Any]]):
         self._taken = 0  # how many of the source's finished clips are planned
         self._source: ClipOutput | None = None
         for field, earlier in node.reads.items():
-            if earlier == node.follows:
+            if earlier == follows:
                 self._source = getattr(stage, field)
         self._plan(self._new_clips() if self._source else stage.clip_ids())
 
-    def _new_clips(self) -> list[str]:
+    def _new_clips(self) -> Iterable[str]:
         new = self._source.finished[self._taken :] if self._source else []
         self._taken += len(new)
-        return new
+        return self.stage.clips_from(new)
 
     def assume_source_succeeds(self) -> None:
-        """For `plan`: count as pending whatever is pending in the stage before."""
-        for part in self.output.parts.values():
-            part.pending.update(self._source.pending() if self._source else {})
+        """For `plan`: count as pending what follows from pending clips or pending shared inputs."""
+        source = self._source
+        if self._blocked_by:
+            ready = self.stage.clips_from(source.finished) if source else self.stage.clip_ids()
+            self.output.parts[self.stage.name] = Part(
+                {}, {}, dict.fromkeys(ready, self._blocked_by)
+            )
+        for clip_id, reason in source.pending().items() if source else ():
+            for part in self.output.parts.values():
+                part.pending.update(dict.fromkeys(self.stage.clips_from([clip_id]), reason))
 
     def _plan(self, clip_ids: Iterable[str]) -> None:
-        for clip_id in clip_ids:
+        for clip_id in clip_ids if self._shared else ():
             if isinstance(inputs := self.stage.inputs(clip_id), Failure):
                 self.output.failures[clip_id] = inputs
                 continue
@@ -162,14 +176,14 @@ class ClipStep(Step[ClipStage[Any, Any]]):
 
     def guessed_cost(self) -> Cost:
         each = [
-            (len(part.pending), self.stage.cost(self._shared[name]))
-            for name, part in self.output.parts.items()
+            (len(self.output.parts[name].pending), self.stage.cost(shared))
+            for name, shared in self._shared.items()
         ]
         return Cost(sum(n * cost.seconds for n, cost in each), sum(n * c.bytes for n, c in each))
 
     def waiting(self) -> int:
-        limit = self.stage.attempts()
-        return sum(not f.permanent and f.attempts < limit for f in self.output.failures.values())
+        failures = self.output.failures.items()
+        return sum(not f.permanent and f.attempts < self.stage.attempts(i) for i, f in failures)
 
     def state(self) -> dict[str, Any]:
         failures = sorted(self.output.failures.items())
@@ -179,9 +193,9 @@ class ClipStep(Step[ClipStage[Any, Any]]):
             "failures": {clip_id: list(failure) for clip_id, failure in failures},
         }
 
-    def publish(self) -> None:
+    def publish(self, revised: Collection[str]) -> None:
         name, output = self.stage.name, self.output
-        if not output.finished:
+        if not (output.finished or self.stage.may_be_empty):
             reasons = Counter(failure.reason for failure in output.failures.values())
             causes = "; ".join(f"{reason} ({n:,})" for reason, n in reasons.most_common(3))
             raise InputError(f"No clip is usable after {name}: {causes}.")
@@ -194,4 +208,9 @@ class ClipStep(Step[ClipStage[Any, Any]]):
             for number, (part, before) in enumerate(output.parts.items())
         }
         files = {shard.path.stem: shard.path for shard in shards}
-        self.stage.views.publish(name, {name: files}, list(files.values()), self.state())
+        tables, uses = {name: files} if files else {}, list(files.values())
+        for other, rows in self.stage.other_tables().items():
+            bundle = Bundles(self.store, name).keep_table(rows)
+            tables[other] = bundle.table_files()
+            uses.append(bundle.folder)
+        self.stage.views.publish(name, tables, uses, self.state(), revised)

@@ -7,7 +7,6 @@ from clipmill.engine.graph import FAILURES
 from clipmill.engine.output import Failure, failure_table
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.bundles import Bundles
-from clipmill.storage.fingerprints import digest_file, digest_table
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
 
@@ -42,10 +41,5 @@ class KnownFailures(dict[str, Failure]):
 
 
 def publish_failures(by_stage: dict[str, dict[str, Failure]], views: Views) -> None:
-    table = failure_table(by_stage)
-    bundles, key = Bundles(views.store, FAILURES), digest_table(table)
-    if not bundles.get(key):
-        with bundles.writing(key) as folder:
-            table.to_parquet(folder / "rows.parquet", index=False)
-    path = bundles.folder(key) / "rows.parquet"
-    views.publish(FAILURES, {FAILURES: {digest_file(path): path}}, [path.parent], {})
+    bundle = Bundles(views.store, FAILURES).keep_table(failure_table(by_stage))
+    views.publish(FAILURES, {FAILURES: bundle.table_files()}, [bundle.folder], {})

@@ -1,13 +1,13 @@
 """The graph of stages, as their fields declare it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import get_type_hints
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.output import ClipOutput, JobOutput, Output
 from clipmill.engine.plugins import Plugin
-from clipmill.engine.section import Section
+from clipmill.engine.section import Section, Sections
 from clipmill.engine.stage import ClipStage, Stage
 
 FAILURES = "failures"
@@ -20,7 +20,6 @@ class Node:
     settings: type[Section]
     output: type[Output]
     reads: dict[str, str]  # for each field that holds an output, the stage whose output it is
-    follows: str | None  # the per-clip stage whose clips it takes as they are finished
     plugin: Plugin
 
     @property
@@ -33,7 +32,7 @@ class Node:
 
     @property
     def tables(self) -> tuple[str, ...]:
-        return (self.name,) if self.per_clip else self.stage.tables
+        return (self.name, *self.stage.tables) if self.per_clip else self.stage.tables
 
 
 class Graph(dict[str, Node]):
@@ -47,13 +46,11 @@ class Graph(dict[str, Node]):
             for field, kind in fields.items()
             if isinstance(kind, type) and issubclass(kind, Output)
         }
-        per_clip = [name for name in self if name in reads.values() and self[name].per_clip]
-        follows = per_clip[-1] if per_clip and issubclass(stage, ClipStage) else None
-        node = Node(stage, settings, output, reads, follows, plugin)
+        node = Node(stage, settings, output, reads, plugin)
         if settings.model_fields and not settings.section:
             raise InputError(f'{settings.__name__} needs a name: add section = "{node.name}".')
         for name in node.name, *node.tables:
-            if name in self or name in self.owners():
+            if name not in stage.revises and (name in self or name in self.owners()):
                 raise InputError(f"There is a stage or table named {name!r} already.")
         self[node.name] = node
 
@@ -66,12 +63,22 @@ class Graph(dict[str, Node]):
             )
         return found[0]
 
-    def needed_for(self, names: Sequence[str]) -> list[Node]:
-        """Return the named stages (all, if none is named) and those that they need."""
-        for name in names:
-            if name not in self:
-                raise InputError(f"There is no stage {name!r}. The stages are {', '.join(self)}.")
-        needed = set(names or self)
+    def without_idle(self, settings: Sections) -> Graph:
+        busy = [node for node in self.values() if not node.stage.is_idle(settings)]
+        graph = Graph()
+        for node in busy:
+            reads = {field: name for field, name in node.reads.items() if name in graph}
+            graph[node.name] = replace(node, reads=reads)
+        return graph
+
+    def followed_by(self, node: Node) -> str | None:
+        """Return the per-clip stage whose clips this one takes as they are finished."""
+        earlier = [name for name in self.per_clip() if name in node.reads.values()]
+        return earlier[-1] if earlier and node.per_clip else None
+
+    def needed_for(self, names: Iterable[str]) -> list[Node]:
+        """Return the named stages and those that they need."""
+        needed = set(names)
         for node in reversed(self.values()):
             if node.name in needed:
                 needed.update(node.reads.values())
@@ -81,6 +88,6 @@ class Graph(dict[str, Node]):
         return [name for name, node in self.items() if node.per_clip]
 
     def owners(self) -> dict[str, str]:
-        """Return the stage that publishes each table."""
+        """Return the stage that publishes each table, or the last to revise it."""
         owners = {table: name for name, node in self.items() for table in node.tables}
         return owners | {FAILURES: FAILURES}

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Collection
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -105,7 +106,7 @@ class JobStep(Step[JobStage[Any]]):
         self.output.bundles[name] = bundle
         del self.output.pending[name]
 
-    def publish(self) -> None:
+    def publish(self, revised: Collection[str]) -> None:
         bundles = self.output.bundles.values()
         tables: dict[str, dict[str, Path]] = {}
         for bundle in bundles:
@@ -114,7 +115,8 @@ class JobStep(Step[JobStage[Any]]):
                     tables.setdefault(table, {})[checksum] = bundle.folder / f"{table}.parquet"
         if bundles and (absent := [name for name in self.stage.tables if name not in tables]):
             raise RunError(f"No job of the {self.stage.name} stage wrote {absent[0]}.parquet.")
-        self.stage.views.publish(self.stage.name, tables, [b.folder for b in bundles], self.state())
+        uses = [bundle.folder for bundle in bundles]
+        self.stage.views.publish(self.stage.name, tables, uses, self.state(), revised)
         for name in self.stage.exports:
             self._export(self.output.bundle(), name)
 

@@ -1,5 +1,6 @@
 """What a stage hands to the stages after it. Each stage subclasses one of these two types."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -54,16 +55,20 @@ class ClipOutput(Output):
         """Return the row of a finished clip, even while other clips are pending."""
         return self.parts[part or next(iter(self.parts))].rows[clip_id]
 
-    def rows(self, part: str | None = None) -> dict[str, Row]:
-        """Return by clip id the row of every clip that is not set aside."""
+    def rows(self, part: str | None = None, among: Set[str] | None = None) -> dict[str, Row]:
+        """Return by id the row of every clip, or of every one `among` some, not set aside."""
         wanted = [self.parts[part]] if part else list(self.parts.values())
         for each in wanted:
-            for reason in each.pending.values():
-                raise PendingError(reason)
-        return wanted[0].rows
+            for clip_id, reason in each.pending.items():
+                if among is None or clip_id in among:
+                    raise PendingError(reason)
+        rows = wanted[0].rows if wanted else {}
+        if among is None or rows.keys() <= among:
+            return rows
+        return {clip_id: row for clip_id, row in rows.items() if clip_id in among}
 
     def pending_count(self) -> int:
-        return max(len(part.pending) for part in self.parts.values())
+        return max((len(part.pending) for part in self.parts.values()), default=0)
 
     def pending(self) -> dict[str, str]:
         """Return the clips that lack any part, each with the reason."""

@@ -35,7 +35,7 @@ class StagePlan:
 def plan_step(stage: Stage, request: Request) -> ClipStep | JobStep:
     node = request.graph[stage.name]
     if isinstance(stage, ClipStage):
-        return ClipStep(node, stage, request.retry)
+        return ClipStep(node, stage, request.graph.followed_by(node), request.retry)
     assert isinstance(stage, JobStage)
     return JobStep(node, stage)
 

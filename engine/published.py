@@ -32,6 +32,10 @@ class Published:
 
     def path(self, table: str) -> Path:
         if table not in self.owners:
+            if idle := self._request.registry.graph.owners().get(table):
+                raise InputError(
+                    f"There is no {table} table, since the settings ask nothing of {idle}."
+                )
             tables = ", ".join(self.owners)
             raise InputError(f"There is no table {table!r}. The tables are {tables}.")
         stage = self.owners[table]
@@ -53,6 +57,8 @@ class Published:
         """Return the rows of a per-clip stage, in id order."""
         rows: dict[str, Row] = {}
         for name in self.record(stage)["uses"]:
+            if not name.endswith(".parquet"):  # It is the bundle of another table.
+                continue
             if (shard := read_shard(self._root / name)) is None:
                 raise self._damaged(stage)
             rows |= {row.entry.name: row for row in shard.rows()}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from clipmill.engine import settings_file
+from clipmill.engine.errors import InputError
 from clipmill.engine.failures import Retry
 from clipmill.engine.graph import FAILURES
 from clipmill.engine.stage import Context, Stage
@@ -30,8 +31,14 @@ class Request:
         self.overrides = dict(overrides or {})
         self.settings, self.registry = settings_file.load_with_registry(workspace, self.overrides)
         self.own_settings = settings_file.load(workspace) if overrides else self.settings
-        self.graph = self.registry.graph
-        self.nodes = self.graph.needed_for(stages)
+        known = self.registry.graph
+        for name in stages:
+            if name not in known:
+                raise InputError(f"There is no stage {name!r}. The stages are {', '.join(known)}.")
+        self.graph = known.without_idle(self.settings)
+        self.nodes = self.graph.needed_for(stages or self.graph)
+        if not self.nodes:
+            raise InputError(f"The settings give the {stages[0]} stage nothing to do.")
         self.forced = set(stages or self.graph) if force else set()
         self.retry = retry
 
@@ -44,7 +51,8 @@ class Request:
         changed: dict[str, Any] = {}
         if self.settings.plugins != self.own_settings.plugins:
             changed["plugins"] = self.settings.plugins
-        for node in self.graph.needed_for(self.graph.per_clip() if stage == FAILURES else [stage]):
+        stages = self.graph.per_clip() if stage == FAILURES else [stage]
+        for node in self.registry.graph.needed_for(stages):  # an override may have made one idle
             asked = self.settings.of(node.settings)
             own = getattr(self.own_settings, asked.section, None)
             before = own.keyed_values() if own else {}
@@ -55,7 +63,7 @@ class Request:
         """Hand each needed stage its settings, and the outputs that it declares, still empty."""
         stages: dict[str, Stage] = {}
         hashes, device = FileHashes(self.store.root / "hashes.json"), self.settings.device
-        for node in self.nodes:
+        for node in self.registry.graph.values():
             name, settings = node.name, self.settings.of(node.settings)
             read: dict[str, Any] = {field: stages[s].output for field, s in node.reads.items()}
             stages[name] = node.stage(
@@ -66,4 +74,16 @@ class Request:
                 views=self.views(name),
                 **read,
             )
-        return stages
+        return {node.name: stages[node.name] for node in self.nodes}
+
+    def revised_tables(self, stage: str) -> set[str]:
+        """Return those of a stage's tables of which a later stage has published its own version."""
+        views, graph = self.views(stage), self.registry.graph
+        later = list(graph.values())[list(graph).index(stage) + 1 :]
+        records = (views.record(node.name) for node in later if node.stage.revises)
+        return {table for record in records if record for table in record["tables"]}
+
+    def withdraw_idle_stages(self) -> None:
+        """Remove the tables that stages have left from when the settings asked for them."""
+        for name in self.registry.graph.keys() - self.graph.keys():
+            self.views(name).withdraw(name)

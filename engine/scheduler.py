@@ -14,7 +14,7 @@ from clipmill.engine.output import ClipOutput, Failure
 from clipmill.engine.planner import plan_step
 from clipmill.engine.progress import log
 from clipmill.engine.request import Request
-from clipmill.engine.stage import JobStage, Stage
+from clipmill.engine.stage import ClipStage, JobStage, Stage
 from clipmill.engine.step import Counts
 from clipmill.engine.stopping import StoppedError, call_interruptibly
 
@@ -74,17 +74,18 @@ class Scheduler:
                 stage.release()
 
     def _is_ready(self, node: Node) -> bool:
+        follows = self._request.graph.followed_by(node)
         return all(
             name in self._finished
             or name in self._held_back
-            or (name == node.follows and self._has_clips(name))
+            or (name == follows and self._has_clips(name))
             for name in node.reads.values()
         )
 
     def _has_clips(self, name: str) -> bool:
-        """Say whether a stage has finished any clip. One that is not per clip always has."""
-        output = self._stages[name].output
-        return not isinstance(output, ClipOutput) or bool(output.finished)
+        """Say whether a stage has finished any clip, if its readers need one."""
+        stage = self._stages[name]
+        return not isinstance(stage, ClipStage) or stage.may_be_empty or bool(stage.output.finished)
 
     def _start(self, node: Node, tasks: TaskGroup[None]) -> None:
         stage, reads = self._stages[node.name], list(node.reads.values())
@@ -94,7 +95,8 @@ class Scheduler:
         elif advice is not None and self.waiting(node.name):
             self._held_back[node.name] = advice
         else:
-            source = self._tasks[node.follows] if node.follows else None
+            follows = self._request.graph.followed_by(node)
+            source = self._tasks[follows] if follows else None
             work = partial(self._update, stage, source)
             self._tasks[node.name] = tasks.start(node.name, work, after=reads)
 
@@ -114,8 +116,9 @@ class Scheduler:
             for later in self._stages.values():
                 call_interruptibly(later.check)
             started += time.monotonic() - checking
+            self._request.withdraw_idle_stages()
         if self._has_clips(stage.name) or not (step.waiting() or self.waiting(stage.name)):
-            step.publish()
+            step.publish(self._request.revised_tables(stage.name))
             stage.output.notes = stage.notes()
         if isinstance(stage.output, ClipOutput):
             self._publish_failures(stage.name)
@@ -126,7 +129,7 @@ class Scheduler:
 
     def waiting(self, *stages: str) -> int:
         """Count the clips with a temporary failure in all stages, or in those that these need."""
-        needed = (node.name for node in self._request.graph.needed_for(stages))
+        needed = (node.name for node in self._request.graph.needed_for(stages or self._stages))
         return sum(self._finished[name].waiting for name in needed if name in self._finished)
 
     def _publish_failures(self, newest: str) -> None:

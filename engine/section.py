@@ -1,7 +1,7 @@
 """What every table of clipmill.toml has in common."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Protocol, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -44,6 +44,12 @@ class Section(BaseModel):
             return value
         choices = _choices(cls.model_fields[str(info.field_name)].annotation)
         return next((choice for choice in choices if choice.lower() == value.lower()), value)
+
+
+class Sections(Protocol):
+    """All the settings of a workspace."""
+
+    def of[S: Section](self, kind: type[S]) -> S: ...
 
 
 def _choices(annotation: object) -> list[str]:

@@ -15,12 +15,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
+import pandas as pd
 import pyarrow as pa
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.keys import Hasher
 from clipmill.engine.output import ClipOutput, Failure, JobOutput, Output
-from clipmill.engine.section import Section
+from clipmill.engine.section import Section, Sections
 from clipmill.storage.fingerprints import FileHashes
 from clipmill.storage.shards import Row
 from clipmill.storage.store import Store
@@ -55,6 +56,8 @@ class Stage(ABC):
     version: ClassVar[int] = 1
     """Raise it whenever the same inputs would give another output."""
     tables: ClassVar[tuple[str, ...]] = ()
+    revises: ClassVar[tuple[str, ...]] = ()
+    """Those of its tables that take the place of an earlier stage's."""
     sort_by: ClassVar[tuple[str, ...]] = ("model", "clip_id")
     """Its tables are read in the order of those of these columns that they have."""
     runs_on_cluster: ClassVar[bool] = True
@@ -70,6 +73,14 @@ class Stage(ABC):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         dataclass(cls, kw_only=True, eq=False)
+
+    @classmethod
+    def is_idle(cls, settings: Sections) -> bool:
+        """Say whether the settings ask nothing of it. It is then left out of runs and plans.
+
+        Its readers get an empty output, and the stages that it reads are not run for its sake.
+        """
+        return False
 
     @cached_property
     def published(self) -> dict[str, Any]:
@@ -125,19 +136,25 @@ class ClipStage[Inputs, Shared](Stage):
     """Computes a row for each clip, from the clip's own inputs and those that all clips share.
 
     It starts on a clip as soon as the per-clip stage before it has finished that clip.
-    Its table has the stage's name.
+    Its rows form a table with the stage's name.
     """
 
     unit = "clip"
     subject: ClassVar[str] = "inputs"
     """What a clip's own inputs are called, as in "video changed"."""
     batch_size: ClassVar[int] = 64
+    may_be_empty: ClassVar[bool] = False
+    """Whether the run goes on when the stage ends with no row, and so with no table."""
 
     output: ClipOutput
 
     def clip_ids(self) -> Iterable[str]:
         """List the clips. Only a stage that reads no per-clip stage has to."""
         raise NotImplementedError
+
+    def clips_from(self, finished: Iterable[str]) -> Iterable[str]:
+        """List its own clips for some that the stage before has finished."""
+        return finished
 
     @abstractmethod
     def inputs(self, clip_id: str) -> Inputs | Failure:
@@ -166,9 +183,13 @@ class ClipStage[Inputs, Shared](Stage):
         """Return how many batches one machine should compute at once."""
         return self.context.workers or 1
 
-    def attempts(self) -> int:
+    def attempts(self, clip_id: str) -> int:
         """Return after how many runs a clip that keeps failing stops holding the rest back."""
         return 3
+
+    def other_tables(self) -> dict[str, pd.DataFrame]:
+        """Return each of `tables`, once every clip is finished."""
+        return {}
 
     def is_intact(self, row: Row) -> bool:
         """Say whether whatever a row refers to outside its shard is still there."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Collection
 from concurrent.futures import Future
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -67,4 +68,5 @@ class Step[S: Stage](ABC):
         """`source` is the task of the stage that this one follows, which may still be running."""
 
     @abstractmethod
-    def publish(self) -> None: ...
+    def publish(self, revised: Collection[str]) -> None:
+        """`revised` names those of its tables that a later stage has taken over."""

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clipmill.storage.atomic import commit, has_size, read_json, sync, write_json
-from clipmill.storage.fingerprints import digest_file
+from clipmill.storage.fingerprints import digest_file, digest_table
 from clipmill.storage.store import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MANIFEST = "manifest.json"
 
@@ -17,6 +21,9 @@ class Bundle:
     folder: Path
     digests: dict[str, str]  # Each file's checksum, by its name.
     size: int
+
+    def table_files(self) -> dict[str, Path]:
+        return {checksum: self.folder / name for name, checksum in self.digests.items()}
 
 
 def read_bundle(folder: Path) -> Bundle | None:
@@ -55,6 +62,16 @@ class Bundles:
     def resume_file(self, key: str) -> Path:
         """Return where an unfinished job may keep its progress."""
         return self.folder(key).with_suffix(".resume")
+
+    def keep_table(self, table: pd.DataFrame) -> Bundle:
+        """Store a table that no job has computed, under a hash of its content."""
+        key = digest_table(table)
+        if not self.get(key):
+            with self.writing(key) as folder:
+                table.to_parquet(folder / "rows.parquet", index=False)
+        bundle = self.get(key)
+        assert bundle
+        return bundle
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Path]:

@@ -5,7 +5,7 @@ The folders under `tables/` follow that record, for people and for other program
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,8 +58,12 @@ class Views:
         tables: Mapping[str, Mapping[str, Path]],
         uses: Sequence[Path],
         state: dict[str, Any],
+        hidden: Collection[str] = (),
     ) -> None:
-        """Make these the stage's tables. Each is given as its files by their checksums."""
+        """Make these the stage's tables. Each is given as its files by their checksums.
+
+        The folder under `tables/` of a `hidden` table is another stage's, and is left alone.
+        """
         folders = {name: self._build(name, files) for name, files in tables.items()}
         record = Record(
             tables={name: self._relative(folder) for name, folder in folders.items()},
@@ -77,7 +81,13 @@ class Views:
         elif self.variant != MAIN:
             self.record_path(stage).touch()  # `gc` keeps a trial while it is in use
         for name, files in tables.items():
-            switch(self.home / "tables" / name, files)
+            if name not in hidden:
+                switch(self.home / "tables" / name, files)
+
+    def withdraw(self, stage: str) -> None:
+        if self.record(stage):
+            self.publish(stage, {}, [], {"inputs": {}, "keys": {}, "failures": {}})
+            self.record_path(stage).unlink()
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.store.root).as_posix()

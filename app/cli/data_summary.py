@@ -11,7 +11,7 @@ from clipmill.cli import output
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.dataset import Dataset
 from clipmill.tasks.ingest.folders import root_folder
-from clipmill.tasks.ingest.records import SPLIT_ORDER, Reading
+from clipmill.tasks.ingest.records import SPLIT_ORDER, UNLABELLED, Reading
 from clipmill.tasks.ingest.settings import DataSettings
 
 EXAMPLES = 3
@@ -19,7 +19,8 @@ CAPTION_CHARACTERS = 60
 
 
 def print_summary(dataset: Dataset, settings: DataSettings) -> None:
-    clips = dataset.clips[~dataset.clips["pretrain"]]
+    is_unlabelled = dataset.clips["split"] == UNLABELLED
+    clips = dataset.clips[~dataset.clips["pretrain"] & ~is_unlabelled]
     captions = dataset.captions[~dataset.captions["pretrain"]]
     print(*_layouts(dataset.readings), sep="\n")
     classes = clips["labels"].explode().nunique()
@@ -30,6 +31,7 @@ def print_summary(dataset: Dataset, settings: DataSettings) -> None:
         f"{counted(len(captions), 'caption')}",
         "Splits: " + ", ".join(f"{splits[split]:,} {split}" for split in SPLIT_ORDER),
         _files(clips, settings),
+        *([f"Unlabelled: {counted(is_unlabelled.sum(), 'clip')}"] if settings.unlabelled else []),
     )
     output.print_table(_examples(clips, captions))
     output.print_lines(*dataset.notes)

@@ -1,7 +1,6 @@
 """The predictor of a workspace's last run."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.keys import SEPARATOR, merge
@@ -17,7 +16,7 @@ from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source, extractions
 from clipmill.tasks.frames.settings import FrameSettings
-from clipmill.tasks.predict.choice import choose
+from clipmill.tasks.predict.choice import choose, validation_scores
 from clipmill.tasks.train.model import Card
 
 
@@ -28,11 +27,8 @@ def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
     trained = {name: known[name].spec for name in keys if name in known}
     if not trained:
         raise InputError("The last run trained no model. That needs labels or captions.")
-    scores: dict[Any, float] = {}
-    if published.has("metrics"):
-        metrics = published.table("metrics").query("split == 'validate'")
-        scores = metrics.set_index(["model", "metric"])["value"].to_dict()
-    classifier, captioner = choose(trained, names, scores)
+    metrics = published.table("metrics") if published.has("metrics") else None
+    classifier, captioner = choose(trained, names, validation_scores(metrics))
 
     folders = {}
     for name in filter(None, (classifier, captioner)):

@@ -21,7 +21,9 @@ class PictureInputs:
 class FindingInputs:
     frames: dict[str, Row]
     pictures: dict[str, File]  # what the other job has written, by name
-    black_clips: dict[str, Row]  # their videos, which alone can tell which of them are copies
+    black_clips: dict[
+        str, str
+    ]  # hashes of their videos, which alone can tell which of them are copies
     labels: pd.DataFrame  # of all listed clips
     captions: File
-    corrections: File
+    corrections: pd.DataFrame

@@ -38,7 +38,7 @@ def write_findings(inputs: FindingInputs, folder: Path) -> None:
     if multi_label := is_multi_label(inputs.labels):  # Copies must then agree on all their labels.
         clips["label"] = [" + ".join(sorted(labels)) or None for labels in clips["labels"]]
     states = clips.join(files["states.parquet"].read_table().set_index(clips.index))
-    black = pd.Series({i: row.digest for i, row in inputs.black_clips.items()}, dtype="str")
+    black = pd.Series(inputs.black_clips, dtype="str")
     states.loc[black.index, "group"] = states["group"][black.index].groupby(black).transform("min")
     vectors = np.load(files["vectors.npy"].path).astype(np.float32)
     # A model's opinion must not shape the test split, on which that kind of model is scored.
@@ -69,7 +69,7 @@ def _label_and_caption_findings(
     # Captions that belong to another clip must not speak against this one's label.
     topics[clips.index.isin([f.clip_id for f in unfitting if f.kind == "captions"])] = 0
     evidence, labelled = np.hstack([pictures, unit(topics)]), clips["label"].notna().to_numpy()
-    settled = set(inputs.corrections.read_table().query("change == 'label'")["clip_id"])
+    settled = set(inputs.corrections.query("change == 'label'")["clip_id"])
     if multi_label:
         yield from wrong_label_sets(clips["labels"][labelled], evidence[labelled], settled)
     else:

@@ -11,6 +11,7 @@ from clipmill.tasks.ingest.records import SPLIT_ORDER
 
 def held_out_copies(clips: pd.DataFrame, frames: Mapping[str, Row]) -> dict[str, str]:
     """Map each clip to a clip with identical frames in a later split: train, validate, test."""
+    clips = clips[clips["split"].isin(SPLIT_ORDER)]
     ranks = clips["split"].map(SPLIT_ORDER.index).tolist()
     usable = [
         (rank, clip_id, frames[clip_id].entry.digest)

@@ -18,6 +18,7 @@ from clipmill.tasks.ingest.labels import is_multi_label, label_rows
 from clipmill.tasks.ingest.msrvtt import CATEGORIES
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.ingest.records import SPLIT_ORDER
+from clipmill.tasks.segment.output import SegmentOutput
 
 PAPER_CATEGORIES = (0, 2, 3, 4, 7, 9, 10, 13, 14, 16)
 DROPPED = -1
@@ -39,20 +40,21 @@ class Balance(JobStage[Inputs]):
 
     settings: BalanceSettings
     ingest: IngestOutput
+    segment: SegmentOutput
     frames: FramesOutput
     output: BalanceOutput
 
     @cached_property
     def _copies(self) -> dict[str, str]:
-        return held_out_copies(self.ingest.clips, self.frames.rows())
+        return held_out_copies(self.segment.clips, self.segment.rows_in(self.frames))
 
     @cached_property
     def _labels(self) -> pd.DataFrame:
-        return label_rows(self.ingest.clips)[["clip_id", "label", "split"]]
+        return label_rows(self.segment.clips)[["clip_id", "label", "split"]]
 
     def _chosen(self) -> set[str]:
         """Return the listed labels that the settings ask for, in any letter case."""
-        labels = {name.casefold(): name for name in self._labels["label"].unique()}
+        labels = {name.casefold(): name for name in self.ingest.labels}
         classes = self.settings.classes
         if classes == "all" or not labels:
             return set(labels.values())
@@ -69,10 +71,10 @@ class Balance(JobStage[Inputs]):
         self._chosen()
 
     def inputs(self, job: str) -> Inputs:
-        usable = list(self.frames.rows().keys() - self._copies.keys())
+        usable = list(self.segment.rows_in(self.frames).keys() - self._copies.keys())
         labels = self._labels[self._labels["clip_id"].isin(usable)].reset_index(drop=True)
         chosen = sorted(self._chosen() & set(labels["label"]))
-        return Inputs(labels, is_multi_label(self.ingest.clips), chosen, self.settings)
+        return Inputs(labels, is_multi_label(self.segment.clips), chosen, self.settings)
 
     @staticmethod
     def compute(inputs: Inputs, job: Job) -> None:

@@ -16,7 +16,7 @@ _lock = threading.Lock()
 def signed_link(settings: DataSettings, clip_id: str, url: str) -> str | None:
     """Return the link as it is signed now, or None if the lists no longer have it."""
     as_json = settings.model_dump_json()  # which a cache can take as its key
-    for path in filter(Path.is_file, settings.clips):
+    for path in filter(Path.is_file, settings.lists):
         with _lock, suppress(InputError, OSError):  # The list may be half written.
             if link := _links(path, signature(path), as_json).get((clip_id, url)):
                 return link

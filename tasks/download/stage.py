@@ -23,9 +23,11 @@ from clipmill.storage.atomic import has_size
 from clipmill.storage.fingerprints import digest
 from clipmill.storage.receipts import Receipts
 from clipmill.storage.shards import Row
+from clipmill.tasks.download.arrivals import still_growing
 from clipmill.tasks.download.output import DownloadOutput
 from clipmill.tasks.download.overlap import overlap_notes
 from clipmill.tasks.download.settings import DownloadSettings
+from clipmill.tasks.download.video_file import VideoFile
 from clipmill.tasks.ingest.output import IngestOutput, Origin, Window
 from clipmill.tasks.ingest.settings import DataSettings
 
@@ -69,6 +71,20 @@ class Download(ClipStage[Clip, Access]):
     ingest: IngestOutput
     output: DownloadOutput
 
+    def __post_init__(self) -> None:
+        self.output.video_file, self.output.attempts = self._video_file, self.attempts
+
+    def _video_file(self, clip_id: str) -> VideoFile:
+        row = self.output.row(clip_id)
+        if path := self._origins[clip_id].path:
+            return VideoFile(row, path, self.hashes.signature_when_hashed(path))
+        return VideoFile(row, self.context.store.downloads / row.entry.info["file"], None)
+
+    @cached_property
+    def _growing(self) -> set[Path]:
+        paths = {self._origins[clip_id].path for clip_id in self.ingest.unlabelled_clips}
+        return still_growing(filter(None, paths))
+
     @cached_property
     def _origins(self) -> dict[str, Origin]:
         """A clip that is missing has neither path nor link."""
@@ -78,7 +94,7 @@ class Download(ClipStage[Clip, Access]):
 
     @cached_property
     def _file_hashes(self) -> dict[Path, str | OSError]:
-        paths = sorted({origin.path for origin in self._origins.values() if origin.path})
+        paths = sorted({o.path for o in self._origins.values() if o.path} - self._growing)
         found: dict[Path, str | OSError] = {}
         for path in progress.track(paths, title="hashing", unit="files"):
             try:
@@ -90,6 +106,7 @@ class Download(ClipStage[Clip, Access]):
     def check(self) -> None:
         """Stop when many listed clips that were present are gone, as with a lost drive."""
         before = self.published.get("keys", {})
+        before = before.keys() - self.ingest.unlabelled_clips  # which may come and go
         present = [origin for clip_id, origin in self._origins.items() if clip_id in before]
         gone = sum(not (o.path.exists() if o.path else o.url) for o in present)
         if gone > max(FEW_CLIPS, self.settings.max_vanished * len(present)):
@@ -99,7 +116,7 @@ class Download(ClipStage[Clip, Access]):
                 "If they are gone for good, run with --set download.max_vanished=1."
             )
         dropped = self.ingest.table("corrections").query("change == 'drop'")["clip_id"]
-        if unlisted := len(before.keys() - set(dropped)) - len(present):
+        if unlisted := len(before - set(dropped)) - len(present):
             self.messages.append(
                 f"{unlisted:,} of the last run's {len(before):,} clips are no longer listed under "
                 "their ids. Their checkpoints are kept."
@@ -116,8 +133,10 @@ class Download(ClipStage[Clip, Access]):
         if path is None:
             if url is None:
                 return Failure("missing: it is not in data.videos")
-            signed = clip_id if clip_id in self.ingest.signed_clips else None
+            signed = self.ingest.signed_clips.get(clip_id)
             return Link(url, window, self.settings.max_height, signed)
+        if path in self._growing:
+            return Failure("the file is still being written", permanent=False, attempts=0)
         if isinstance(video := self._file_hashes[path], str):
             return LocalFile(video, window)
         if isinstance(video, FileNotFoundError):
@@ -142,8 +161,8 @@ class Download(ClipStage[Clip, Access]):
     def workers(self) -> int:
         return self.settings.workers
 
-    def attempts(self) -> int:
-        return self.settings.attempts
+    def attempts(self, clip_id: str) -> int:
+        return 0 if clip_id in self.ingest.unlabelled_clips else self.settings.attempts
 
     @staticmethod
     def compute(

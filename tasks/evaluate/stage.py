@@ -1,8 +1,5 @@
 """The evaluate stage."""
 
-import pandas as pd
-
-from clipmill.engine.output import File
 from clipmill.engine.stage import Cost, Job, JobStage, import_lock
 from clipmill.tasks.evaluate.headline import headline
 from clipmill.tasks.evaluate.inputs import HELD_OUT, Coverage, Inputs
@@ -11,6 +8,8 @@ from clipmill.tasks.evaluate.output import EvaluateOutput
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.segment.output import SegmentOutput
+from clipmill.tasks.segment.pieces import inherited
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE, TrainOutput
 
@@ -25,6 +24,7 @@ class Evaluate(JobStage[Inputs]):
 
     settings: EvaluateSettings
     ingest: IngestOutput
+    segment: SegmentOutput
     frames: FramesOutput
     train: TrainOutput
     output: EvaluateOutput
@@ -53,14 +53,14 @@ class Evaluate(JobStage[Inputs]):
         )
 
     def _coverage(self, examples: Examples) -> Coverage:
-        clips, fixes = self.ingest.clips.query("not pretrain"), self.ingest.table("corrections")
+        clips, fixes = self.segment.clips.query("not pretrain"), self.segment.corrections
         eligible = {}
         if examples.label_sets is not None:
             eligible["class"] = clips["labels"].map(len) > 0
         elif examples.classes:
             eligible["class"] = clips["label"].isin(examples.classes)
         if len(examples.captions):
-            captioned = self.ingest.table("raw_captions")["clip_id"]
+            captioned = inherited(self.ingest.table("raw_captions"), clips)["clip_id"]
             eligible["caption"] = clips["clip_id"].isin(captioned)
 
         def count(task: str, split: str) -> dict[str, int]:
@@ -78,8 +78,8 @@ class Evaluate(JobStage[Inputs]):
         evaluate_model(inputs, job)
 
     def scores(self) -> list[dict[str, str]]:
-        files = self.output.files("metrics.parquet").values()
-        return headline(pd.concat(map(File.read_table, files))) if files else []
+        metrics = self.output.metrics()
+        return [] if metrics is None else headline(metrics)
 
     def cost(self) -> Cost:
         return Cost(5, 10**5)

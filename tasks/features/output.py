@@ -1,5 +1,7 @@
 """The output of the features stage."""
 
+from collections.abc import Set
+
 from clipmill.engine.output import ClipOutput
 from clipmill.models.catalogue import EMBEDDING
 from clipmill.tasks.features.arrays import StoredLayers
@@ -11,6 +13,6 @@ class FeaturesOutput(ClipOutput):
 
     settings: FeatureSettings
 
-    def stored(self, layer: str = EMBEDDING) -> StoredLayers:
+    def stored(self, layer: str = EMBEDDING, among: Set[str] | None = None) -> StoredLayers:
         layers = self.settings.layers()[layer]
-        return StoredLayers(layers, [self.rows(each.backbone) for each in layers])
+        return StoredLayers(layers, [self.rows(each.backbone, among) for each in layers])

@@ -1,35 +1,41 @@
 """The frames stage."""
 
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import batched, groupby
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from clipmill.engine.output import Failure
-from clipmill.engine.section import Unkeyed
-from clipmill.engine.stage import ClipStage, Context, Cost, Result
+from clipmill.engine.stage import ClipStage, Context, Cost, Result, Work
 from clipmill.media.errors import ClipError
-from clipmill.media.frame_files import frame_files
-from clipmill.storage.fingerprints import digest, digest_bytes, joint_signature, signature
-from clipmill.storage.shards import Row
+from clipmill.storage.fingerprints import digest, digest_bytes
 from clipmill.tasks.download.output import DownloadOutput
+from clipmill.tasks.download.video_file import VideoFile
 from clipmill.tasks.frames.arrays import frame_columns
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.frames.settings import FrameSettings
-from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.ingest.output import IngestOutput, Window
+from clipmill.tasks.segment.output import SegmentOutput
+
+if TYPE_CHECKING:
+    from clipmill.media.sampling import Sample
+
+MAX_BATCHES_PER_FILE = 16  # Each reads a file that has no index from its start.
 
 
 @dataclass(frozen=True)
-class Video:
-    download: Row  # which stands for the file's content and the window
+class Clip:
+    file: VideoFile
+    window: Window
     frames: int
-    path: Unkeyed[Path]
-    signature: Unkeyed[str | None]  # of the user's file when it was hashed
 
 
-class Frames(ClipStage[Video, FrameSettings]):
+class Frames(ClipStage[Clip, FrameSettings]):
     name = "frames"
     version = 3
     subject = "video"
@@ -38,55 +44,66 @@ class Frames(ClipStage[Video, FrameSettings]):
     settings: FrameSettings
     ingest: IngestOutput
     download: DownloadOutput
+    segment: SegmentOutput
     output: FramesOutput
 
-    def inputs(self, clip_id: str) -> Video:
-        row = self.download.row(clip_id)
+    def clips_from(self, finished: Iterable[str]) -> Iterable[str]:
+        return self.segment.clips_of(finished)
+
+    def inputs(self, clip_id: str) -> Clip:
+        file = self.download.video_file(self.segment.listed_id(clip_id))
         count = 1 if clip_id in self.ingest.pretrain_clips else self.settings.count
-        if path := self.ingest.origins[clip_id].path:
-            return Video(row, count, path, self.hashes.signature_when_hashed(path))
-        return Video(row, count, self.context.store.downloads / row.entry.info["file"], None)
+        return Clip(file, self.segment.window_in_file(clip_id), count)
+
+    def batches(self, work: Sequence[Work[Clip]]) -> list[Sequence[Work[Clip]]]:
+        """Keep the windows of one file together and in order, so that it is decoded once."""
+        by_file = defaultdict(list)
+        for each in work:
+            by_file[each.inputs.file.path].append(each)
+        batches: list[list[Work[Clip]]] = []
+        for clips in by_file.values():
+            clips.sort(key=lambda each: each.inputs.window[0] or 0)
+            size = max(self.batch_size, math.ceil(len(clips) / MAX_BATCHES_PER_FILE))
+            for run in batched(clips, size, strict=False):
+                if not batches or len(batches[-1]) >= self.batch_size:
+                    batches.append([])
+                batches[-1] += run
+        return list(batches)
 
     @staticmethod
     def compute(
-        batch: Sequence[Video], shared: FrameSettings, context: Context
+        batch: Sequence[Clip], shared: FrameSettings, context: Context
     ) -> Iterator[Result | Failure]:
-        for video in batch:
-            outcome = _sample(video, shared.size)
-            if _has_changed(video):
-                outcome = Failure("the file changed while it was being read", permanent=False)
-            yield outcome
+        from clipmill.media.sampling import sample_windows
+
+        for (path, count), group in groupby(batch, lambda clip: (clip.file.path, clip.frames)):
+            clips = list(group)
+            samples = sample_windows(path, [c.window for c in clips], count=count, size=shared.size)
+            for clip, sample in zip(clips, samples, strict=True):
+                yield clip.file.unless_changed(_outcome(sample))
 
     def workers(self) -> int:
         return self.context.workers or os.cpu_count() or 1
 
-    def attempts(self) -> int:
-        return self.download.settings.attempts
+    def attempts(self, clip_id: str) -> int:
+        return self.download.attempts(self.segment.listed_id(clip_id))
 
     def cost(self, shared: FrameSettings) -> Cost:
         return Cost(0.05, 2 * shared.count * shared.size**2)
 
 
-def _sample(video: Video, size: int) -> Result | Failure:
-    from clipmill.media.sampling import sample
+def _outcome(sample: Sample | ClipError) -> Result | Failure:
+    from clipmill.media.blank import blank_shade
     from clipmill.media.thumbnails import background
 
-    info = video.download.entry.info
-    try:
-        frames = sample(video.path, info["start"], info["end"], count=video.frames, size=size)
-    except ClipError as error:
-        return Failure(error.reason, error.permanent)
-    pixels = frames.pixels
-    values = {"seconds": pa.array([frames.seconds.tolist()], pa.list_(pa.float64()))}
+    if isinstance(sample, ClipError):
+        return Failure(sample.reason, sample.permanent)
+    pixels = sample.pixels
+    values = {"seconds": pa.array([sample.seconds.tolist()], pa.list_(pa.float64()))}
     values |= frame_columns(pixels) | {"background": pa.array([background(pixels).tobytes()])}
-    return Result(values, digest(digest_bytes(pixels.data), pixels.shape))
-
-
-def _has_changed(video: Video) -> bool:
-    """Frames of a file that is still being copied must not be stored under its earlier hash."""
-    try:
-        if video.path.is_dir():
-            return joint_signature(frame_files(video.path)) != video.signature
-        return video.signature is not None and signature(video.path) != video.signature
-    except OSError:
-        return True
+    content = digest(digest_bytes(pixels.data), pixels.shape)
+    blank = blank_shade(pixels[:1]) and blank_shade(
+        pixels
+    )  # One frame is usually enough to look at.
+    info = {"duration": round(sample.duration, 3), "blank": blank}
+    return Result(values, content, info)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +10,12 @@ from clipmill.engine.wording import counted
 from clipmill.tasks.ingest.columns import CORRECTIONS
 from clipmill.tasks.ingest.documents import read_table
 from clipmill.tasks.ingest.names import Names, note_unknown
-from clipmill.tasks.ingest.records import Caption, Clip
+from clipmill.tasks.ingest.records import PIECE_MARK, Caption, Clip
 from clipmill.tasks.ingest.tables import Row, Table
 
 ACTIONS = ("drop", "label", "caption", "caption-id", "spell")
 LABEL_SEPARATOR = re.compile("[;|]")
+_PIECE_ID = re.compile(rf".+{PIECE_MARK}\d+\.\d{{3}}-\d+\.\d{{3}}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -29,6 +30,8 @@ class Corrections:
     """For each caption id, the new text and the row that gives it."""
     spellings: dict[str, str] = field(default_factory=dict)
     recaptioned: set[str] = field(default_factory=set)
+    pieces: set[str] = field(default_factory=set)
+    """Those of the dropped or relabelled clips that only the segment stage will make."""
 
     def changes(self, clips: list[Clip]) -> list[tuple[str, str, str]]:
         """Return each applied change as its clip's id and split, and its kind."""
@@ -41,6 +44,15 @@ class Corrections:
                 clip.label, clip.labels = None, self.labels[clip.clip_id]
             clip.corrected = clip.clip_id in self.labels or clip.clip_id in self.recaptioned
         return [clip for clip in clips if clip.clip_id not in self.dropped]
+
+    def piece_clips(self, listed: list[Clip]) -> list[Clip]:
+        """Return a stand-in for each corrected piece of these clips, with its new labels."""
+        videos = {clip.clip_id: clip for clip in listed} if self.pieces else {}
+        return [
+            replace(video, clip_id=piece, label=None, labels=self.labels.get(piece, video.labels))
+            for piece in sorted(self.pieces)
+            if (video := videos.get(piece.rpartition(PIECE_MARK)[0]))
+        ]
 
     def replace_captions(self, captions: list[Caption]) -> list[Caption]:
         self.recaptioned.update(self.captions)
@@ -93,20 +105,28 @@ def read_corrections(path: Path | None, clips: dict[str, Clip], notes: list[str]
     names = Names(clip_id for clip_id, clip in clips.items() if not clip.pretrain)
     read_labels = _label_reader(clips.values(), notes)
     unknown = []
+
+    def find(target: str, where: str) -> str | None:
+        if target not in clips and _PIECE_ID.fullmatch(target):
+            fixes.pieces.add(target)
+        return target if target in clips or target in fixes.pieces else names.find(target, where)
+
     for row in read_table(path, CORRECTIONS, notes).rows:
         action, target, value, _ = _read_row(row)
         if action == "spell":
             fixes.spellings[target.lower()] = value.strip().lower()
         elif action == "caption-id":
             fixes.texts[int(target)] = value, row.where
-        elif (clip_id := target if target in clips else names.find(target, row.where)) is None:
+        elif (clip_id := find(target, row.where)) is None:
             unknown.append(f"{target!r} in {row.where}")
         elif action == "drop":
             fixes.dropped.add(clip_id)
         elif action == "label":
-            if clips[clip_id].pretrain:
+            if clip_id in clips and clips[clip_id].pretrain:
                 raise row.error("a pre-training image takes no label.")
             fixes.labels[clip_id] = read_labels(value.strip(), row.where)
+        elif clip_id in fixes.pieces:
+            raise row.error("pieces share their video's captions. Name the video, or a caption-id.")
         else:
             caption = Caption(clip_id, value, None, row.origin, row.number)
             fixes.captions.setdefault(clip_id, []).append(caption)

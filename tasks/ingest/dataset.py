@@ -12,7 +12,8 @@ from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.captions import attach, number
 from clipmill.tasks.ingest.corrections import read_corrections
-from clipmill.tasks.ingest.labels import merge_labels
+from clipmill.tasks.ingest.events import Recordings
+from clipmill.tasks.ingest.labels import merge_labels, spell_as
 from clipmill.tasks.ingest.link_secrets import without_secrets
 from clipmill.tasks.ingest.lists import read_captions, read_lists
 from clipmill.tasks.ingest.locate import find_cut_clips, set_root
@@ -20,9 +21,10 @@ from clipmill.tasks.ingest.names import Names
 from clipmill.tasks.ingest.pattern import apply_pattern
 from clipmill.tasks.ingest.pretrain import read_pretrain
 from clipmill.tasks.ingest.recordings import infer_recordings
-from clipmill.tasks.ingest.records import SPLIT_ORDER, Caption, Clip, Listing, Reading
+from clipmill.tasks.ingest.records import SPLIT_ORDER, UNLABELLED, Caption, Clip, Listing, Reading
 from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.ingest.splits import assign_splits, sample
+from clipmill.tasks.ingest.unlabelled import read_unlabelled
 
 _CLIP_TYPES = {
     **{"clip_id": "str", "label": "str", "labels": "object"},
@@ -31,6 +33,7 @@ _CLIP_TYPES = {
     **dict.fromkeys(["pretrain", "corrected"], "bool"),
 }
 _CAPTION_TYPES = {"caption_id": "int64", "clip_id": "str", "raw": "str"}
+_EVENT_TYPES = {"recording": "str", "clip_id": "str", "start": float, "end": float, "split": "str"}
 _CHANGE_COLUMNS = ["clip_id", "split", "change"]
 
 
@@ -40,8 +43,11 @@ class Dataset:
     captions: pd.DataFrame
     spellings: pd.DataFrame
     corrections: pd.DataFrame
-    signed: list[str]
-    """The clips whose links have secrets, which the `clips` table leaves out."""
+    piece_corrections: pd.DataFrame
+    """As `corrections`, with the new `label` and `labels`, for the pieces that `segment` makes."""
+    events: pd.DataFrame
+    signed: dict[str, str]
+    """The clips whose links have secrets, which `clips` leaves out, with their ids in the lists."""
     notes: list[str]
     """What was skipped, merged or guessed, in sentences for the user."""
     readings: list[Reading]
@@ -79,18 +85,23 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     changes = pd.DataFrame(fixes.changes(clips), columns=_CHANGE_COLUMNS, dtype="str")
     clips = fixes.fix_clips(clips)
     merge_labels(clips, notes)
+    recordings = Recordings.of(listed.values() if settings.background else ())
     if settings.videos:
         find_cut_clips(clips, settings.videos, "videos")
-        if settings.limit:
-            clips = [clip for clip in clips if clip.root == "videos"] or clips
+    unlabelled = read_unlabelled(settings, listed.values(), notes)
+    if settings.videos and settings.limit:
+        clips = [clip for clip in clips if clip.root == "videos"] or clips
     clips = sample(clips, settings.limit)
     _check_splits(clips, notes)
-    clips += sample(fixes.fix_clips(images.clips), settings.limit)
+    wholes, events = recordings.whole_videos(clips, settings.background)
+    pieces = fixes.piece_clips(clips + wholes)
+    spell_as(clips, wholes + pieces)
+    clips += wholes + sample(fixes.fix_clips(images.clips), settings.limit)
+    clips += unlabelled[: settings.limit]
 
-    clip_table = _frame(clips, _CLIP_TYPES)
-    lists_of = {labels: list(labels or ()) for labels in set(clip_table["labels"])}
-    clip_table["labels"] = [lists_of[clip.labels] for clip in clips]
-    clip_table = clip_table.sort_values("clip_id", ignore_index=True)
+    clip_table = _clip_table(clips)
+    piece_changes = pd.DataFrame(fixes.changes(pieces), columns=_CHANGE_COLUMNS, dtype="str")
+    piece_changes = piece_changes.merge(_clip_table(pieces)[["clip_id", "label", "labels"]])
     caption_table = (
         _frame(captions, _CAPTION_TYPES)
         .merge(clip_table[["clip_id", "split", "pretrain"]], on="clip_id")
@@ -99,11 +110,22 @@ def _load(settings: DataSettings, renumbered: Mapping[int, int]) -> Dataset:
     spellings = pd.DataFrame(
         sorted(fixes.spellings.items()), columns=["word", "right"], dtype="str"
     )
-    signed = sorted(clip.clip_id for clip in clips if clip.link != clip.url)
+    signed = {c.clip_id: c.listed_id or c.clip_id for c in clips if c.link != c.url}
     notes = list(map(without_secrets, notes))
     readings = [reading for listing in lists for reading in listing.readings]
-    videos = len({c.url or c.video or c.path or c.clip_id for c in clips if not c.pretrain})
-    return Dataset(clip_table, caption_table, spellings, changes, signed, notes, readings, videos)
+    own = (clip for clip in clips if not clip.pretrain and clip.split != UNLABELLED)
+    return Dataset(
+        clips=clip_table,
+        captions=caption_table,
+        spellings=spellings,
+        corrections=changes,
+        piece_corrections=piece_changes,
+        events=pd.DataFrame(events, columns=list(_EVENT_TYPES)).astype(_EVENT_TYPES),
+        signed=dict(sorted(signed.items())),
+        notes=notes,
+        readings=readings,
+        video_count=len({c.url or c.video or c.path or c.clip_id for c in own}),
+    )
 
 
 def read_references(path: Path) -> dict[str, list[str]]:
@@ -161,6 +183,13 @@ def _check_splits(clips: list[Clip], notes: list[str]) -> None:
             f"{counted(len({clip.source for clip in clips}), 'source')}. Add clips, or assign the "
             'splits yourself. data.split = "by-source" ignores those that a list gives.'
         )
+
+
+def _clip_table(clips: list[Clip]) -> pd.DataFrame:
+    table = _frame(clips, _CLIP_TYPES)
+    lists_of = {labels: list(labels or ()) for labels in set(table["labels"])}
+    table["labels"] = pd.Series([lists_of[clip.labels] for clip in clips], dtype=object)
+    return table.sort_values("clip_id", ignore_index=True)
 
 
 def _frame(records: Sequence[object], types: dict[str, str]) -> pd.DataFrame:

@@ -51,8 +51,9 @@ def _walk(folder: Path, prefix: str, parents: frozenset[Path]) -> Iterator[str]:
 def root_folder(settings: DataSettings, root: str) -> Path:
     """Return the folder that the `path` of a clip with this `root` is relative to."""
     kind, _, number = root.partition(":")
-    if kind == "clips" and int(number) < len(settings.clips):
-        listed = settings.clips[int(number)]
+    lists = {"clips": settings.clips, "unlabelled": settings.unlabelled}.get(kind, [])
+    if number and int(number) < len(lists):
+        listed = lists[int(number)]
         return listed if listed.is_dir() else listed.parent
     if kind == "videos" and settings.videos:
         return settings.videos

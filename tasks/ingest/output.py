@@ -1,6 +1,7 @@
 """The output of the ingest stage."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,10 @@ import pandas as pd
 
 from clipmill.engine.output import JobOutput
 from clipmill.storage.atomic import read_json
+from clipmill.tasks.ingest.events import Event
 from clipmill.tasks.ingest.folders import root_folder
+from clipmill.tasks.ingest.labels import label_rows
+from clipmill.tasks.ingest.records import UNLABELLED
 from clipmill.tasks.ingest.settings import DataSettings
 
 RENUMBERED_CAPTIONS = "renumbered-captions.json"
@@ -28,13 +32,38 @@ class Origin(NamedTuple):
 
 
 class IngestOutput(JobOutput):
-    """It has the tables `clips`, `raw_captions`, `spellings` and `corrections`."""
+    """Its tables are those of a `Dataset`, with the captions as `raw_captions`."""
 
     settings: DataSettings
 
-    @property
+    @cached_property
     def clips(self) -> pd.DataFrame:
-        return self.table("clips")
+        """The listed clips, not yet cut, without those of `data.unlabelled`."""
+        clips = self.table("clips")
+        return clips[clips["split"] != UNLABELLED].reset_index(drop=True)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The labels that the lists and the corrections give."""
+        tables = self.clips, self.table("piece_corrections")
+        return sorted({label for table in tables for label in label_rows(table)["label"].unique()})
+
+    @cached_property
+    def unlabelled_clips(self) -> set[str]:
+        clips = self.table("clips")
+        return set(clips["clip_id"][clips["split"] == UNLABELLED])
+
+    @cached_property
+    def recordings(self) -> dict[str, list[Event]]:
+        """With `data.background`, the events of each clip that stands for a whole video."""
+        table, found = self.table("events"), defaultdict(list)
+        for row in table.astype(object).where(table.notna(), None).itertuples(index=False):
+            found[str(row.recording)].append(Event(*row))
+        return dict(found)
+
+    @cached_property
+    def dropped_pieces(self) -> set[str]:
+        return set(self.table("piece_corrections").query("change == 'drop'")["clip_id"])
 
     def clips_among(self, clip_ids: Iterable[str]) -> pd.DataFrame:
         return self.clips[self.clips["clip_id"].isin(list(clip_ids))]
@@ -44,13 +73,13 @@ class IngestOutput(JobOutput):
         return set(self.clips["clip_id"][self.clips["pretrain"]])
 
     @cached_property
-    def signed_clips(self) -> set[str]:
-        """The clips whose links have secrets, which no table holds."""
-        return set(read_json(self.file("signed.json").path))
+    def signed_clips(self) -> dict[str, str]:
+        """The clips whose links have secrets, which no table holds, with their ids in the lists."""
+        return dict(read_json(self.file("signed.json").path))
 
     @cached_property
     def origins(self) -> dict[str, Origin]:
-        clips = self.clips
+        clips = self.table("clips")
         folders = {root: root_folder(self.settings, root) for root in set(clips["root"].dropna())}
         columns = (clips[name] for name in ("clip_id", "root", "path", "url", "start", "end"))
         return {

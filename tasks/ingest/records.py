@@ -4,6 +4,10 @@ import hashlib
 from dataclasses import dataclass, field
 
 SPLIT_ORDER = ["train", "validate", "test"]
+UNLABELLED = "unlabelled"
+"""What the `split` column holds for the clips of `data.unlabelled`."""
+PIECE_MARK = "@"
+"""In the id of a piece, it stands between the id of the listed clip and the times."""
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validate", "validation", "valid", "val", "dev"], "validate"),
@@ -40,6 +44,8 @@ class Clip:
     """The list's name for the video that it is cut from, where that is not its link or path."""
     split_key: str | None = None
     """What its split is drawn from, if not `source`. Unrelated files of one name share it."""
+    listed_id: str | None = None
+    """The id under which its list has its link, if that may not be its own."""
 
 
 @dataclass(slots=True)

@@ -1,9 +1,17 @@
 """The `[data]` settings."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    field_validator,
+)
 
 from clipmill.engine.section import Section, UserPath, listed
 
@@ -24,6 +32,10 @@ class DataSettings(Section):
 
     clips: Annotated[list[UserPath], BeforeValidator(listed), Field(min_length=1)]
     """Clip lists: tables, the annotation files of published datasets, or folders of videos."""
+    unlabelled: Annotated[list[UserPath], BeforeValidator(listed)] = []  # noqa: RUF012
+    """Folders or lists of clips to predict for. They take no part in training or scores."""
+    background: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
+    """A class for the time between a video's timed clips, if the lists name all its events."""
     captions: UserPath | None = None
     """A table of clip_id and caption."""
     videos: UserPath | None = None
@@ -42,6 +54,10 @@ class DataSettings(Section):
     """A table of fixes that apply on top of the lists."""
     limit: PositiveInt | None = None
     """Use only a stable sample of this many clips."""
+
+    @property
+    def lists(self) -> list[Path]:
+        return [*self.clips, *self.unlabelled]
 
     @field_validator("columns")
     @classmethod

@@ -14,6 +14,7 @@ from clipmill.tasks.ingest.companions import companions_of
 from clipmill.tasks.ingest.folders import list_media
 from clipmill.tasks.ingest.frame_folders import list_clips
 from clipmill.tasks.ingest.output import RENUMBERED_CAPTIONS, IngestOutput
+from clipmill.tasks.ingest.records import UNLABELLED
 from clipmill.tasks.ingest.settings import DataSettings
 
 
@@ -36,12 +37,12 @@ class Ingest(JobStage[Inputs]):
 
     def inputs(self, job: str) -> Inputs:
         renumbered = read_json(self.context.store.root / RENUMBERED_CAPTIONS) or {}
-        companions = [file for path in self.settings.clips for file in companions_of(path)]
+        companions = [file for path in self.settings.lists for file in companions_of(path)]
         return Inputs(self.settings, {int(old): new for old, new in renumbered.items()}, companions)
 
     def hash_path(self, path: Path, name: str) -> object:
         """A folder stands for the names of its videos. A list's name is in its notes."""
-        if path.is_dir() and path in self.settings.clips:
+        if path.is_dir() and path in self.settings.lists:
             paths, _ = list_clips(path)  # which the pictures decide too
             return digest(path.resolve().name if paths == ["."] else paths)
         if path.is_dir():
@@ -54,10 +55,9 @@ class Ingest(JobStage[Inputs]):
             from clipmill.tasks.ingest.dataset import load
 
         dataset = load(inputs.settings, inputs.renumbered_captions)
-        dataset.clips.to_parquet(job.folder / "clips.parquet", index=False)
         dataset.captions.to_parquet(job.folder / "raw_captions.parquet", index=False)
-        dataset.spellings.to_parquet(job.folder / "spellings.parquet", index=False)
-        dataset.corrections.to_parquet(job.folder / "corrections.parquet", index=False)
+        for name in "clips", "spellings", "corrections", "piece_corrections", "events":
+            getattr(dataset, name).to_parquet(job.folder / f"{name}.parquet", index=False)
         (job.folder / "signed.json").write_text(json.dumps(dataset.signed))
         (job.folder / "notes.json").write_text(json.dumps(dataset.notes))
 
@@ -69,6 +69,7 @@ class Ingest(JobStage[Inputs]):
         for file in filter(Path.exists, self.views.table_files(record, "clips")):
             before = pd.read_parquet(file, columns=["clip_id", "split"])
             both = before.merge(self.output.clips[["clip_id", "split"]], on="clip_id")
+            both = both[both["split_x"] != UNLABELLED]
             moved = both[both["split_x"] != both["split_y"]].itertuples(index=False)
             if moves := [f"{clip_id} from {old} to {new}" for clip_id, old, new in moved]:
                 self.messages.append(

@@ -1,9 +1,18 @@
 """Which of the trained models answer. Importing this does not load torch."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
 
 from clipmill.engine.errors import InputError
 from clipmill.models.catalogue import ModelSpec
+
+
+def validation_scores(metrics: pd.DataFrame | None) -> dict[Any, float]:
+    if metrics is None:
+        return {}
+    return metrics.query("split == 'validate'").set_index(["model", "metric"])["value"].to_dict()
 
 
 def choose(

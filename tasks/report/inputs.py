@@ -14,7 +14,7 @@ class Inputs:
     clipmill: str  # its version
     settings: dict[str, Any]
     notes: list[str]
-    clips: File
+    clips: pd.DataFrame
     frames: dict[str, Row]  # of the usable clips
     failures: pd.DataFrame
     classes: File

@@ -18,6 +18,7 @@ from clipmill.tasks.evaluate.headline import (
 )
 from clipmill.tasks.report import charts
 from clipmill.tasks.report.inputs import Inputs
+from clipmill.tasks.segment.pieces import inherited
 
 SAMPLES, SAMPLE_REFERENCES, SHOWN_FINDINGS = 8, 3, 4
 LISTED_CHANGES, LISTED_CLIPS = 40, 8
@@ -25,7 +26,7 @@ PACKAGES = ("clipmill", "prefect", "torch", "timm", "av", "yt-dlp", "symspellpy"
 
 
 def render(inputs: Inputs) -> str:
-    clips = inputs.clips.read_table().query("not pretrain")
+    clips = inputs.clips.query("not pretrain")
     classes = inputs.classes.read_table()
     usable = clips[clips["clip_id"].isin(list(inputs.frames))]
     return fill(
@@ -108,7 +109,7 @@ def _comparison(metrics: pd.DataFrame) -> dict[str, Any]:
 def _samples(inputs: Inputs, predictions: pd.DataFrame) -> list[dict[str, Any]]:
     """Choose clips by a hash of their ids, so that the good ones are not favoured."""
     chosen = sorted(set(predictions["clip_id"]), key=digest)[:SAMPLES]
-    written = inputs.captions.read_table()
+    written = inherited(inputs.captions.read_table(), inputs.clips)
     return [
         {
             "clip_id": clip_id,

@@ -15,6 +15,7 @@ from clipmill.tasks.features.output import FeaturesOutput
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.report.inputs import Inputs
+from clipmill.tasks.segment.output import SegmentOutput
 from clipmill.tasks.train.output import TrainOutput
 from clipmill.tasks.vocabulary.output import VocabularyOutput
 
@@ -29,6 +30,7 @@ class Report(JobStage[Inputs]):
 
     ingest: IngestOutput
     download: DownloadOutput
+    segment: SegmentOutput
     frames: FramesOutput
     captions: CaptionsOutput
     vocabulary: VocabularyOutput
@@ -46,8 +48,8 @@ class Report(JobStage[Inputs]):
             clipmill=version("clipmill"),
             settings={k: _without_folders(v) for k, v in settings.items() if v not in (None, [])},
             notes=[note for output in earlier for note in output.notes],
-            clips=self.ingest.file("clips.parquet"),
-            frames={clip_id: self.frames.row(clip_id) for clip_id in self.features.rows()},
+            clips=self.segment.clips,
+            frames={i: self.frames.row(i) for i in self.segment.rows_in(self.features)},
             failures=failure_table({output.stage: output.failures for output in per_clip}),
             classes=self.balance.file("classes.parquet"),
             captions=self.captions.file("captions.parquet"),

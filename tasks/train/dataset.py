@@ -10,7 +10,8 @@ from clipmill.engine.errors import InputError
 from clipmill.storage.leases import Lease
 from clipmill.tasks.features.arrays import StoredLayers
 from clipmill.tasks.ingest.labels import is_multi_label, label_rows
-from clipmill.tasks.ingest.records import SPLIT_ORDER
+from clipmill.tasks.ingest.records import SPLIT_ORDER, UNLABELLED
+from clipmill.tasks.segment.pieces import inherited
 
 
 class ClipDataset(Dataset[dict[str, Any]]):
@@ -28,10 +29,8 @@ class ClipDataset(Dataset[dict[str, Any]]):
         captions: pd.DataFrame | None,
         lease: Lease,
     ) -> None:
-        if split not in SPLIT_ORDER:
-            raise InputError(
-                f"There is no split {split!r}. The splits are {', '.join(SPLIT_ORDER)}."
-            )
+        if split not in (splits := [*SPLIT_ORDER, UNLABELLED]):
+            raise InputError(f"There is no split {split!r}. The splits are {', '.join(splits)}.")
         self.classes: list[str] = sorted(label_rows(clips)["label"].unique())
         wanted = (clips["split"] == split) & ~clips["pretrain"]
         wanted &= clips["clip_id"].isin(list(features.rows[0]))
@@ -41,6 +40,7 @@ class ClipDataset(Dataset[dict[str, Any]]):
             labels = pd.Index(self.classes).get_indexer(pd.Index(clips["label"]))
             items = clips.assign(label=labels).loc[wanted, ["clip_id", "label"]]
         if captions is not None:
+            captions = inherited(captions, clips)
             items = items.merge(captions[["clip_id"]].assign(caption=captions["text"]))
         self._items: list[Any] = items.to_dict("records")
         self._features, self._lease = features, lease

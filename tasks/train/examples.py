@@ -17,8 +17,10 @@ from clipmill.tasks.captions.output import CaptionsOutput
 from clipmill.tasks.features.arrays import Layer, StoredLayers
 from clipmill.tasks.features.output import FeaturesOutput
 from clipmill.tasks.frames.output import FramesOutput
-from clipmill.tasks.ingest.labels import is_multi_label, label_rows
+from clipmill.tasks.ingest.labels import is_multi_label
 from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.segment.output import SegmentOutput
+from clipmill.tasks.segment.pieces import inherited
 from clipmill.tasks.train.settings import TrainSettings
 from clipmill.tasks.vocabulary.output import VocabularyOutput
 
@@ -74,6 +76,7 @@ class Selection:
 
     settings: TrainSettings
     ingest: IngestOutput
+    segment: SegmentOutput
     frames: FramesOutput
     features: FeaturesOutput
     captions: CaptionsOutput
@@ -83,7 +86,7 @@ class Selection:
 
     def trainable(self, *, pretrain: bool = False) -> list[str]:
         """Return the requested models that have something to learn, or may have after a run."""
-        has_labels = not pretrain and self._listed_classes > 1
+        has_labels = not pretrain and len(self.ingest.labels) > 1
         has_captions = (self.ingest.table("raw_captions")["pretrain"] == pretrain).any()
 
         def can_learn(model: str) -> bool:
@@ -111,8 +114,9 @@ class Selection:
     def stored(self, model: str) -> StoredLayers:
         """Return what a model reads of each clip: features, or the frames themselves."""
         if (name := self.layer_name(model)) == PIXELS:
-            return StoredLayers([Layer(PIXELS, "", (), sparse=False)], [self.frames.rows()])
-        return self.features.stored(name)
+            pixels = Layer(PIXELS, "", (), sparse=False)
+            return StoredLayers([pixels], [self.segment.rows_in(self.frames)])
+        return self.features.stored(name, among=self.segment.clip_ids)
 
     def examples(self, model: str, *, pretrain: bool = False) -> Examples:
         """Return a model's usable clips in all splits: none, if there is nothing it could learn."""
@@ -121,22 +125,19 @@ class Selection:
         return self._selected[model, pretrain]
 
     @cached_property
-    def _listed_classes(self) -> int:
-        return label_rows(self.ingest.clips)["label"].nunique()
-
-    @cached_property
     def _copies(self) -> set[str]:
-        return set(held_out_copies(self.ingest.clips, self.frames.rows()))
+        return set(held_out_copies(self.segment.clips, self.segment.rows_in(self.frames)))
 
     def _select(self, model: str, pretrain: bool) -> Examples:
         spec = self.settings.spec(model)
-        usable = self.ingest.clips_among(self.stored(model).rows[0].keys() - self._copies)
-        clips = usable.loc[usable["pretrain"] == pretrain, ["clip_id", "split"]]
+        listed, usable = self.segment.clips, self.stored(model).rows[0].keys() - self._copies
+        wanted = listed["clip_id"].isin(list(usable)) & (listed["pretrain"] == pretrain)
+        clips = listed.loc[wanted, ["clip_id", "split"]]
         captions = self._captions_of(clips) if spec.captions else NO_CAPTIONS
         if spec.captions and captions.empty:
             clips = clips[:0]
         classes = self.balance.classes() if spec.classifies and not pretrain else []
-        multi_label, label_sets = bool(classes) and is_multi_label(self.ingest.clips), None
+        multi_label, label_sets = bool(classes) and is_multi_label(listed), None
         if multi_label or len(classes) > 1:
             labels = self.balance.table("balance")[["clip_id", *UNLABELLED]]
             if multi_label:
@@ -152,7 +153,7 @@ class Selection:
     def _captions_of(self, clips: pd.DataFrame) -> pd.DataFrame:
         if self.vocabulary.table("vocabulary").empty:
             return NO_CAPTIONS
-        written = self.captions.table("captions")
+        written = inherited(self.captions.table("captions"), self.segment.clips)
         written = written[written["clip_id"].isin(clips["clip_id"])]
         has_text = written["text"] != ""
         english = written["english"][has_text & (written["split"] == "train")]

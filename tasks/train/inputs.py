@@ -27,6 +27,7 @@ class Inputs:
     label_sets: pd.DataFrame | None  # clip_id and class_id, with several labels a clip
     classes: list[str]
     recordings: list[int]  # for each validation clip, a number that those of one recording share
+    clip_seconds: float | None  # the median length of the training clips
     features: StoredLayers
     extraction: Description  # the settings under which the frames and features were made
     backbones: Unkeyed[list[Source]]  # those that `extraction` describes

@@ -88,6 +88,7 @@ class Card(BaseModel):
     words: list[str]
     inputs: dict[str, Any]  # the settings under which its frames and features were made
     layers: list[str]
+    clip_seconds: float | None = None  # the median length of its training clips, if they have one
     thresholds: list[float] = []  # with several labels a clip, one for each class
     calibration: Calibration | None = None  # None where validation could not tell
     tally: Tally | None = None  # None for a captioner and in old exports

@@ -1,6 +1,7 @@
 """The train stage."""
 
 from functools import cached_property
+from statistics import median
 
 from clipmill.engine.keys import merge
 from clipmill.engine.stage import Cost, Job, JobStage, import_lock
@@ -11,6 +12,7 @@ from clipmill.tasks.features.output import FeaturesOutput
 from clipmill.tasks.features.sources import extractions
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
+from clipmill.tasks.segment.output import SegmentOutput
 from clipmill.tasks.train.examples import UNLABELLED, Selection
 from clipmill.tasks.train.inputs import Inputs
 from clipmill.tasks.train.output import WEIGHTS_FILE, TrainOutput
@@ -33,6 +35,7 @@ class Train(JobStage[Inputs]):
 
     settings: TrainSettings
     ingest: IngestOutput
+    segment: SegmentOutput
     frames: FramesOutput
     features: FeaturesOutput
     captions: CaptionsOutput
@@ -41,8 +44,9 @@ class Train(JobStage[Inputs]):
     output: TrainOutput
 
     def __post_init__(self) -> None:
-        earlier = self.frames, self.features, self.captions, self.vocabulary, self.balance
-        self._selection = self.output.selection = Selection(self.settings, self.ingest, *earlier)
+        clips = self.ingest, self.segment, self.frames, self.features
+        lessons = self.captions, self.vocabulary, self.balance
+        self._selection = self.output.selection = Selection(self.settings, *clips, *lessons)
 
     @cached_property
     def _pretrained(self) -> list[str]:
@@ -80,6 +84,7 @@ class Train(JobStage[Inputs]):
             label_sets=examples.label_sets,
             classes=examples.classes,
             recordings=self._recordings(examples.within(["validate"]).clip_ids),
+            clip_seconds=self._median_seconds(examples.within(["train"]).clip_ids),
             features=stored.only(examples.clip_ids),
             extraction=merge(map(self.hasher.describe, [self.frames.settings, *read])),
             backbones=[extraction.source for extraction in read],
@@ -88,9 +93,14 @@ class Train(JobStage[Inputs]):
             pretraining=self.output.file(WEIGHTS_FILE, job + PRETRAIN) if pretrained else None,
         )
 
+    def _median_seconds(self, clip_ids: list[str]) -> float | None:
+        durations = [self.frames.row(clip_id).entry.info["duration"] for clip_id in clip_ids]
+        timed = list(filter(None, durations))  # Stills and folders of frames have no length.
+        return round(median(timed), 3) if timed else None
+
     def _recordings(self, clip_ids: list[str]) -> list[int]:
         """Number the clips' sources, so that a source under a new name trains nothing again."""
-        sources = self.ingest.clips.set_index("clip_id")["source"]
+        sources = self.segment.clips.set_index("clip_id")["source"]
         return list(map(int, sources[clip_ids].factorize()[0]))
 
     @staticmethod

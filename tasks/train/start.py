@@ -41,6 +41,7 @@ def card_for(inputs: Inputs, clip_shape: tuple[int, ...], training_clips: int) -
         words=words,
         inputs=inputs.extraction,
         layers=layers,
+        clip_seconds=inputs.clip_seconds,
     )
 
 

@@ -14,7 +14,9 @@ from clipmill.engine.request import Request
 from support import direct
 from support.videos import write_mp4
 
-STAGES = list(load_registry().graph)
+_DEFAULTS = settings_file.check_new(Path(__file__).with_name("unused"), {"data.clips": "."})
+USUAL_GRAPH = load_registry().graph.without_idle(_DEFAULTS)
+STAGES = list(USUAL_GRAPH)
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 COLOURS = {"red": (200, 30, 30), "blue": (30, 30, 200)}
 SPLITS = ["train"] * 6 + ["validate"] * 2 + ["test"] * 2
@@ -142,7 +144,7 @@ class Project:
 
     def assert_same_tables(self, other, names=()):
         ours, theirs = self.open(), other.open()
-        for name in names or load_registry().graph.owners():
+        for name in names or Request(self.workspace).graph.owners():
             pd.testing.assert_frame_equal(
                 _comparable(ours.table(name)), _comparable(theirs.table(name)), check_exact=True
             )

@@ -1,0 +1,1 @@
+"""Cut videos into windows or shots, and the time between events into background clips."""
