@@ -16,7 +16,7 @@ def load_model(
     device: str = "auto",
     plugins: str | Sequence[str | os.PathLike[str]] = (),
 ) -> Predictor:
-    """Load what `clipmill export` wrote. Its `predict` takes files or links.
+    """Load what `clipmill export` wrote. Its `predict` takes files, links, folders and lists.
 
     An export never chooses code to run. If it needs plug-ins that are not installed, name them.
     """

@@ -16,7 +16,7 @@ from clipmill.engine.registry import Registry
 from clipmill.models.backbones.catalogue import BackboneSpec
 from clipmill.models.catalogue import ModelSpec
 from clipmill.predict import checksums
-from clipmill.predict.checksums import SETTINGS_FILE
+from clipmill.predict.checksums import CHECKSUMS_FILE, SETTINGS_FILE
 from clipmill.predict.predictor import Predictor, Setup
 from clipmill.storage.atomic import commit
 from clipmill.storage.upkeep import damage
@@ -77,7 +77,9 @@ def load(
             replace(s, weights=folder / s.weights) if isinstance(s.weights, Path) else s
             for s in setup.backbones
         ]
-        return Predictor(setup, {name: folder / name for name in names or held}, registry, device)
+        folders = {name: folder / name for name in names or held}
+        files = [folder / SETTINGS_FILE, folder / CHECKSUMS_FILE, *checksums.expected(folder)]
+        return Predictor(setup, folders, registry, device, own_files=files)
     except (
         OSError,
         KeyError,

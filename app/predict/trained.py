@@ -1,6 +1,7 @@
 """The predictor of a workspace's last run."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.keys import SEPARATOR, merge
@@ -16,6 +17,7 @@ from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.features.sources import Source, extractions
 from clipmill.tasks.frames.settings import FrameSettings
+from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.predict.choice import choose, validation_scores
 from clipmill.tasks.train.model import Card
 
@@ -56,8 +58,10 @@ def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
             if plugin.digest
         },
     )
-    download = settings.of(DownloadSettings)
-    return Predictor(setup, folders, request.registry, settings.device, download)
+    download, data = settings.of(DownloadSettings), settings.of(DataSettings)
+    named = (item for _, value in data for item in (value if isinstance(value, list) else [value]))
+    lists = [item for item in named if isinstance(item, Path)]
+    return Predictor(setup, folders, request.registry, settings.device, download, data, lists)
 
 
 def _backbones(request: Request, cards: Sequence[Card]) -> list[Source]:
