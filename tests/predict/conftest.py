@@ -17,6 +17,7 @@ def trained(tmp_path_factory):
     clips = project.read("clips")
     project.write("captions", clips[["clip_id"]].assign(caption="a " + clips["label"] + " box"))
     settings = {"train.models": ["kernel", "mean-pool"], "frames.count": 4, "frames.size": 32}
+    settings |= {"train.width": 64, "train.epochs": 30}
     project.configure(example_plugins(project.root / "plugins") | settings)
     project.run("train")
     return project

@@ -108,7 +108,7 @@ def test_a_bad_output_is_refused_before_any_video_is_read(trained, tmp_path, nam
         (tmp_path / "list.csv").write_text(f"url\n{site.url('c8.mp4')}\n{site.url('c9.mp4')}\n")
         with pytest.raises(InputError, match=problem):
             trained.open().predict(tmp_path / "list.csv", out=tmp_path / name)
-        assert not site.seen
+        assert not site.requests
 
 
 def test_the_command_tells_its_promise_and_what_it_answers(trained, record, tmp_path, capsys):
