@@ -103,15 +103,22 @@ class Workspace:
         return ClipDataset(clips, split, features, texts, Lease(index.folder))
 
     def predict(
-        self, *videos: str | os.PathLike[str], models: Sequence[str] = ()
+        self,
+        *videos: str | os.PathLike[str],
+        models: Sequence[str] = (),
+        window: float | None = None,
+        precision: float | None = None,
+        out: str | os.PathLike[str] | None = None,
+        rate: float | None = None,
     ) -> list[dict[str, Any]]:
-        """Return for each file or link its `label`, `probability` and `caption`, or an `error`.
+        """Return an answer for each video of these files, links, folders and lists.
 
-        A multi-label classifier adds `labels` and `label_probabilities`, the likeliest first.
+        `Predictor.predict` describes the answers and the options.
         """
         from clipmill.predict.trained import trained_predictor
 
-        return trained_predictor(self._request, models).predict(*videos)
+        predictor = trained_predictor(self._request, models)
+        return predictor.predict(*videos, window=window, precision=precision, out=out, rate=rate)
 
     def export(self, folder: str | os.PathLike[str], models: Sequence[str] = ()) -> list[str]:
         """Write the models that `predict` uses into a new folder, and return their names."""

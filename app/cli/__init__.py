@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from clipmill.cli import auditing, results, running, serving, starting, upkeep
+from clipmill.cli import auditing, predicting, results, running, serving, starting, upkeep
 from clipmill.engine.errors import EXPLAINED, InputError
 from clipmill.engine.stopping import has_abandoned_work
 from clipmill.storage.errors import WorkspaceError
@@ -29,7 +29,7 @@ for command in (
     running.sweep,
     auditing.audit,
     auditing.accept,
-    results.predict,
+    predicting.predict,
     results.export,
     results.score,
     upkeep.status,

@@ -93,7 +93,7 @@ def test_status_verify_and_gc(built):
 def test_predict_takes_files_and_links_and_reports_bad_ones(finished):
     stored = finished.open().table("predictions").query("clip_id == 'c9'").set_index("model")
     with serve(finished.data / "videos") as site:
-        videos = finished.video("c9"), site.url("c9.mp4"), finished.data / "clips.csv"
+        videos = finished.video("c9"), site.url("c9.mp4"), finished.data / "vectors.txt"
         *good, bad = clipmill_json("predict", finished.workspace, *videos, status=2)
     expected = stored["prediction"]["vote"], stored["prediction"]["s2vt"]
     assert [(answer["label"], answer["caption"]) for answer in good] == [expected, expected]

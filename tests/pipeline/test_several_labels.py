@@ -5,7 +5,7 @@ import torch
 from sklearn.metrics import average_precision_score, f1_score
 
 import clipmill
-from clipmill.cli.results import predict
+from clipmill.cli.predicting import predict
 from clipmill.engine.request import Request
 from clipmill.flows.sweep_results import save_scores
 from clipmill.models.catalogue import MODELS
