@@ -23,11 +23,12 @@ deployments:
 
   - <<: *deployment
     name: re-extract
-    description: Extract the features of new and changed clips, then stop.
+    description: Extract the features of new and changed clips, and predict for unlabelled ones.
     parameters:
       # Set CLIPMILL_WORKSPACE when deploying. Until then, scheduled runs end as Skipped.
       workspace: "{{ $CLIPMILL_WORKSPACE }}"
-      stages: [features]
+      # Without data.unlabelled, predict is idle and nothing is trained.
+      stages: [features, predict]
     schedules:
       - cron: "0 3 * * *"
         timezone: UTC

@@ -36,9 +36,9 @@ class Request:
             if name not in known:
                 raise InputError(f"There is no stage {name!r}. The stages are {', '.join(known)}.")
         self.graph = known.without_idle(self.settings)
-        self.nodes = self.graph.needed_for(stages or self.graph)
-        if not self.nodes:
-            raise InputError(f"The settings give the {stages[0]} stage nothing to do.")
+        self.only_idle = [] if self.graph.keys() & stages else list(stages)
+        first = next(iter(self.graph))  # Any run lists the clips, and so checks the settings.
+        self.nodes = self.graph.needed_for([first, *(stages or self.graph)])
         self.forced = set(stages or self.graph) if force else set()
         self.retry = retry
 

@@ -149,6 +149,7 @@ class Scheduler:
         summary = Summary(waiting=self.waiting(), advice="".join(self._held_back.values()))
         summary.held_back = [name for name in self._stages if name in self._held_back]
         summary.notes = [line for stage in self._stages.values() for line in stage.messages]
+        summary.notes += [f"The settings ask nothing of {s}." for s in self._request.only_idle]
         for name, stage in self._stages.items():
             if finished := self._finished.get(name):
                 summary.stages[name] = {**finished.counts._asdict(), "seconds": finished.seconds}

@@ -8,7 +8,7 @@ import pandas as pd
 from clipmill.engine.registry import load_registry
 from clipmill.storage.store import Store
 from support.processes import until
-from support.project import STAGES, computed, example_plugins
+from support.project import STAGES, USUAL_GRAPH, computed, example_plugins, write_clip
 from support.servers import serve
 
 PREFECT_FILE = Path(__file__).parents[2] / "prefect.yaml"
@@ -24,7 +24,7 @@ def test_plain_route_needs_no_workspace_and_leaves_the_file_alone(served, tmp_pa
     assert [path.name for path in tmp_path.iterdir()] == ["prefect.yaml"]
     assert (tmp_path / "prefect.yaml").read_text() == PREFECT_FILE.read_text()
     deployment = served.deployment("re-extract")
-    assert deployment["parameters"] == {"workspace": "", "stages": ["features"]}
+    assert deployment["parameters"] == {"workspace": "", "stages": ["features", "predict"]}
     assert deployment["pull_steps"] == []
     run = served.start("re-extract", "", tags=["auto-scheduled"])
     assert served.finish(run)["name"] == "Skipped"
@@ -37,7 +37,7 @@ def test_full_has_named_tasks_edges_and_a_score_table(served, unbuilt, finished)
     names = {*STAGES, "frames shard 1/1", "features shard 1/1", "train model vote"}
     until(lambda: dict.fromkeys(names, "Completed").items() <= served.tasks(run).items())
     assert served.table(run, "clipmill-scores") == unbuilt.run().scores
-    graph = load_registry().graph
+    graph = USUAL_GRAPH
     assert served.edges(run) == {(s, name) for name in graph for s in graph[name].reads.values()}
 
 
@@ -57,6 +57,17 @@ def test_a_deployment_runs_the_plugins_of_its_workspace(served, fresh):
     assert work_done(served, run)["brightness"] == 10
     assert [row["model"] for row in served.table(run, "clipmill-scores")] == ["strongest"]
     until(lambda: ("frames", "brightness") in served.edges(run))
+
+
+def test_the_scheduled_deployment_predicts_for_new_files_and_trains_nothing(served, built):
+    built.configure({"data.unlabelled": "../data/new"})
+    for number in range(10):
+        write_clip(built.data / "new" / f"{number}.mp4", seed=100 + number)
+    run = served.start("re-extract", built.workspace, tags=["auto-scheduled"])
+    assert served.finish(run)["name"] == "Completed"
+    each = dict.fromkeys(["download", "frames", "features", "predict"], 10)
+    assert work_done(served, run) == {"ingest": 1, **each}
+    assert built.open().table("predict")[["label", "caption"]].count().tolist() == [10, 10]
 
 
 def test_rerun_stage_forces_only_the_named_stage(served, built):
@@ -79,7 +90,7 @@ def test_run_form_offers_the_stages_and_explains_every_field(served):
     assert all(field["description"].endswith(".") for field in fields.values())
     # The form opens the first alternative that has the default's type.
     assert fields["stages"]["default"] == []
-    assert fields["stages"]["anyOf"][0]["items"]["enum"] == STAGES
+    assert fields["stages"]["anyOf"][0]["items"]["enum"] == list(load_registry().graph)
 
 
 def test_server_leaves_other_stage_names_for_the_workspace_to_judge(served, finished):

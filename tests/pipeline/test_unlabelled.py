@@ -96,7 +96,11 @@ def test_a_list_may_have_windows_and_links_and_a_failing_one_holds_nothing_back(
     with serve(watching.data) as gone:
         dead = gone.url("new/a.mp4")
     with serve(watching.data) as site:
-        paths = {"dead": dead, "part": "new/a.mp4", "signed": site.url("new/a.mp4?token=secret")}
+        paths = {
+            "dead": dead,
+            "part": "new/a.mp4",
+            "signed": site.url("new/a.mp4") + "?token=secret",
+        }
         rows = pd.DataFrame(
             {"clip_id": list(paths), "path": paths.values(), "start": 0, "end": 0.5}
         )
@@ -138,5 +142,6 @@ def test_without_the_setting_the_stage_is_idle_and_its_table_goes(watching):
         "features",
     ]
     assert not (watching.workspace / "tables" / "predict").exists()
-    with pytest.raises(InputError, match="nothing to do"):
-        watching.run("predict")
+    assert "The settings ask nothing of predict." in watching.run("predict").notes
+    with pytest.raises(InputError, match="the settings ask nothing of predict"):
+        watching.open().table("predict")
