@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clipmill.comparison.runs import all_runs
 from clipmill.engine.errors import InputError
 from clipmill.engine.graph import FAILURES
 from clipmill.engine.keys import SEPARATOR
@@ -27,6 +28,7 @@ from clipmill.tasks.features.settings import FeatureSettings
 from clipmill.tasks.frames.arrays import read_frames
 
 if TYPE_CHECKING:
+    from clipmill.comparison.comparison import Comparison
     from clipmill.tasks.train.dataset import ClipDataset
 
 
@@ -129,6 +131,16 @@ class Workspace:
         export(predictor, Path(folder).expanduser())
         self._warn_if_outdated("history", "These models predate the latest changes.")
         return list(predictor.folders)
+
+    def runs(self) -> pd.DataFrame:
+        """List the runs, trials among them, oldest first."""
+        return pd.DataFrame([run.describe() for run in all_runs(self._request.store)])
+
+    def compare(self, *runs: int | str, split: str | None = None) -> Comparison:
+        """Compare two runs or, with none named, the last two whose results differ."""
+        from clipmill.comparison.comparison import compare
+
+        return compare(self._request.store, runs, split)
 
     def outdated(self, *stages: str) -> list[str]:
         """Name the stages, of these and those that they need, which a run would change."""

@@ -7,7 +7,16 @@ import sys
 
 import typer
 
-from clipmill.cli import auditing, predicting, results, running, serving, starting, upkeep
+from clipmill.cli import (
+    auditing,
+    comparing,
+    predicting,
+    results,
+    running,
+    serving,
+    starting,
+    upkeep,
+)
 from clipmill.engine.errors import EXPLAINED, InputError
 from clipmill.engine.stopping import has_abandoned_work
 from clipmill.storage.errors import WorkspaceError
@@ -27,6 +36,8 @@ for command in (
     running.run,
     running.plan,
     running.sweep,
+    comparing.runs,
+    comparing.compare,
     auditing.audit,
     auditing.accept,
     predicting.predict,

@@ -26,7 +26,7 @@ def score_labels(
     if not truth.any():
         return []
     baselines = _baselines(truth, training_truth)
-    scores = _scores(truth, probabilities, chosen, resampled_counts(len(truth)))
+    scores = weighted_scores(truth, probabilities, chosen, resampled_counts(len(truth)))
     return [centred_score(name, values, baselines[name]) for name, values in scores.items()]
 
 
@@ -63,7 +63,7 @@ def resampled_counts(clips: int) -> Numbers:
 
 
 @np.errstate(invalid="ignore")  # A resample that holds no label at all has no score.
-def _scores(
+def weighted_scores(
     truth: Flags, probabilities: Numbers, chosen: Flags, counts: Numbers
 ) -> dict[str, Numbers]:
     """Return each metric's value for each column of `counts`."""
