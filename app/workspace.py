@@ -20,6 +20,7 @@ from clipmill.engine.planner import plan
 from clipmill.engine.published import Published
 from clipmill.engine.request import Request
 from clipmill.models.catalogue import EMBEDDING
+from clipmill.search.query import check_query
 from clipmill.storage.leases import Lease
 from clipmill.storage.shards import Row
 from clipmill.tasks.balance.leaks import held_out_copies
@@ -29,6 +30,7 @@ from clipmill.tasks.frames.arrays import read_frames
 
 if TYPE_CHECKING:
     from clipmill.comparison.comparison import Comparison
+    from clipmill.search.searcher import Searcher
     from clipmill.tasks.train.dataset import ClipDataset
 
 
@@ -58,6 +60,7 @@ class Workspace:
         self._published = Published(self._request)
         self._checked: set[str] = set()
         self._indexes: dict[str, _Index] = {}
+        self._searcher: Searcher | None = None
 
     def table(self, name: str) -> pd.DataFrame:
         """Read a whole table into memory. For the features of a large dataset, use `batches`."""
@@ -121,6 +124,29 @@ class Workspace:
 
         predictor = trained_predictor(self._request, models)
         return predictor.predict(*videos, window=window, precision=precision, out=out, rate=rate)
+
+    def search(
+        self,
+        text: str | None = None,
+        top: int = 10,
+        split: str | None = None,
+        *,
+        like: str | os.PathLike[str] | None = None,
+    ) -> pd.DataFrame:
+        """Return the clips that best match a text, or that are most `like` a clip or a file.
+
+        The columns are `clip_id`, `score` and `seconds`, the best moment in the clip's video.
+        The first call loads an index, which later calls reuse until a run has changed it.
+        """
+        check_query(self._request.settings.of(FeatureSettings), text, like, top)
+        from clipmill.search.searcher import Searcher
+
+        if self._searcher is None or not self._searcher.is_current():
+            self._searcher = Searcher(self._request)
+            self._warn_if_outdated("features")
+        if like is not None:
+            return self._searcher.by_example(os.fspath(like), top, split)
+        return self._searcher.by_text(str(text), top, split)
 
     def export(self, folder: str | os.PathLike[str], models: Sequence[str] = ()) -> list[str]:
         """Write the models that `predict` uses into a new folder, and return their names."""

@@ -2,7 +2,9 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
@@ -21,6 +23,16 @@ class _LogLines(logging.Handler):
 
 def show_log() -> None:
     progress.log.handlers = [_LogLines()]
+
+
+@contextmanager
+def logged_warnings(category: type[Warning]) -> Iterator[None]:
+    """Show the warnings of this kind as plain lines, with no file name."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        if warning.category is category:
+            progress.log.warning(warning.message)
 
 
 def print_json(value: object) -> None:

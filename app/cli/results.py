@@ -1,7 +1,6 @@
 """The commands that export trained models, or score other people's."""
 
 import shlex
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ from typer import Argument, Option
 
 from clipmill.cli import output
 from clipmill.cli.options import Json, Sets, WorkspacePath, overrides
-from clipmill.engine.progress import log
 
 Models = Annotated[
     list[str] | None, Option(help="Use this model, not the best on validation. May be repeated.")
@@ -25,11 +23,8 @@ def export(
     """Write the best classifier and captioner into a folder that predicts with no workspace."""
     from clipmill.workspace import OutdatedWarning, Workspace
 
-    with warnings.catch_warnings(record=True) as caught:
+    with output.logged_warnings(OutdatedWarning):
         names = Workspace(workspace, overrides(workspace, sets)).export(folder, model or ())
-    for warning in caught:
-        if warning.category is OutdatedWarning:
-            log.warning(warning.message)
     print(f"Wrote {' and '.join(names)} to {folder}. Next:")
     print(f"  clipmill predict {shlex.quote(str(folder))} VIDEO")
 

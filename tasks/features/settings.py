@@ -12,6 +12,10 @@ from clipmill.models.catalogue import EMBEDDING, PIXELS
 from clipmill.tasks.features.arrays import Layer
 
 BATCH_SIZE = 128
+CLIP_ADVICE = (
+    'Set features.backbone = "vit_base_patch32_clip_quickgelu_224.openai" in clipmill.toml, or add '
+    "that name to the list, and run again."
+)
 
 
 class FeatureSettings(Section):
@@ -57,6 +61,12 @@ class FeatureSettings(Section):
     def registered(self) -> dict[str, Registered[BackboneSpec]]:
         """The backbones that are not timm's, by name."""
         return self._registered
+
+    @property
+    def clip_backbone(self) -> str | None:
+        """The first backbone whose name says that its weights come with CLIP's text encoder."""
+        clips = (name for name in self.backbone if name.startswith("vit_") and "_clip_" in name)
+        return next((name for name in clips if "_ft_" not in name), None)  # ft is fine-tuned
 
     def spec(self, backbone: str) -> BackboneSpec:
         return backbone_spec(backbone, self._registered)

@@ -33,6 +33,7 @@ SETTINGS = {
     "train.epochs": 2,
     "evaluate.meteor": False,
 }
+CLIP_SETTINGS = {"features.backbone": "vit_base_patch32_clip_quickgelu_224.openai"}
 
 
 def write_clip(path, colour="red", seed=0):

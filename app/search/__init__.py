@@ -1,0 +1,1 @@
+"""Finding a workspace's clips by words or by an example."""
