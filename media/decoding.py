@@ -1,15 +1,15 @@
-"""Decode the pictures that are on screen at given ticks, and as few others as possible."""
+"""Decode pictures from a keyframe that can be trusted, and give each its tick."""
 
+import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, count, islice, takewhile
+from itertools import chain, count, pairwise, takewhile
 
 import av
 from av.video.frame import PictureType
 
 from clipmill.media.errors import ClipError
-from clipmill.media.timeline import Timeline
 from clipmill.media.timestamps import MAX_REORDER, Packet
 from clipmill.media.video import Video
 
@@ -22,74 +22,37 @@ _CAN_SKIP_NONREF = {"h264", "mpeg1video", "mpeg2video"}
 _VERIFY_REFERENCES = {"h264", "hevc"}
 _GRACE_SECONDS = 1
 """If the first complete picture comes within this time, it is shown from the start."""
-_SEEK_SECONDS = 10
-"""Beyond this distance a seek is cheaper than decoding up to the next picture."""
 
 
-def decode_quickly(video: Video, timeline: Timeline, ticks: set[int]) -> Iterator[TimedFrame]:
-    """Yield the frames at exactly these ticks, except placeholders and incomplete pictures."""
-    for first, last in _packet_ranges(timeline, ticks):
-        if last < len(timeline.packets):
-            packets = iter(timeline.packets[first : last + 1])
-        else:
-            packets = video.packets_from_keyframe(timeline.entries[first].tick)
-        pictures = _decode_skipping(video, islice(packets, last - first + 1), ticks)
-        for tick, frame in _drop_until_keyframe(pictures, video):
-            if tick in ticks and not frame.is_corrupt:
-                yield tick, frame
+def decode_fully(video: Video, ticks: Iterable[int]) -> Iterator[tuple[TimedFrame, int]]:
+    """For each of the sorted ticks, yield the picture that a player shows, and its keyframe's tick.
 
-
-def _decode_skipping(
-    video: Video, packets: Iterator[Packet], ticks: set[int]
-) -> Iterator[TimedFrame]:
-    decoder = video.decoder()
-    can_skip = decoder.name in _CAN_SKIP_NONREF
-    for packet in chain(packets, [None]):
-        video.check_time()
-        unwanted = packet is not None and packet.pts not in ticks
-        decoder.skip_frame = "NONREF" if can_skip and unwanted else "DEFAULT"
-        yield from ((frame.pts, frame) for frame in decoder.decode(packet) if frame.pts is not None)
-
-
-def _packet_ranges(timeline: Timeline, ticks: set[int]) -> list[tuple[int, int]]:
-    """Return the first and last entry of each range from a keyframe to its last wanted picture."""
-    ranges: list[tuple[int, int]] = []
-    keys = [0]
-    for index, entry in enumerate(timeline.entries):
-        if entry.key:
-            keys.append(index)
-        if entry.shown and entry.tick in ticks:
-            # In an open GOP, a picture shown before its keyframe needs the GOP before it too.
-            first = next((k for k in reversed(keys) if timeline.entries[k].tick <= entry.tick), 0)
-            if ranges and first <= ranges[-1][1]:
-                first = min(first, ranges.pop()[0])
-            ranges.append((first, index))
-    return ranges
-
-
-def decode_fully(video: Video, ticks: Sequence[int]) -> Iterator[TimedFrame]:
-    """For each of the sorted ticks, yield the picture that a player shows. No packet is skipped."""
+    No packet is skipped, except by seeking to a distant tick.
+    """
     frames: Iterator[TimedFrame] = iter(())
     current = ahead = None
+    key, grace = 0, video.tick_at(_GRACE_SECONDS)
     for tick in ticks:
-        if current is None or (ahead and (tick - ahead[0]) * video.time_base > _SEEK_SECONDS):
-            _, frames = _seek_and_decode(
-                video, tick, margin=int(MAX_REORDER * video.picture_ticks())
-            )
+        if current is None or (ahead and video.is_worth_seeking(key, ahead[0], tick)):
+            key, frames = decode_from(video, tick)
             current, ahead = next(frames, None), next(frames, None)
         while ahead and ahead[0] <= tick:
             current, ahead = ahead, next(frames, None)
-        latest = max(tick, video.tick_at(_GRACE_SECONDS))
-        if current is None or current[1].is_corrupt or current[0] > latest:
-            raise ClipError(
-                f"the video is damaged: the picture at {video.seconds(tick):g} s cannot be decoded"
-            )
-        yield current
+            key = current[0] if current[1].key_frame else key
+        is_flawed = current is not None and (current[1].is_corrupt or current[0] > max(tick, grace))
+        if current is None or (is_flawed and not video.skips_damage):
+            raise undecodable(video.seconds(tick))
+        yield current, key
 
 
-def decode_from(video: Video, tick: int) -> Iterator[TimedFrame]:
-    """Yield every picture from a keyframe before `tick` to the end of the video."""
-    return _seek_and_decode(video, tick, margin=int(MAX_REORDER * video.picture_ticks()))[1]
+def undecodable(second: float) -> ClipError:
+    return ClipError(f"the video is damaged: the picture at {second:g} s cannot be decoded")
+
+
+def decode_from(video: Video, tick: int) -> tuple[int, Iterator[TimedFrame]]:
+    """Return the tick of a keyframe before `tick`, and every picture from there to the end."""
+    key, pictures = _seek_and_decode(video, tick, margin=int(MAX_REORDER * video.picture_ticks()))
+    return key, _drop_misplaced(pictures) if video.skips_damage else pictures
 
 
 def true_keyframe(video: Video, tick: int) -> int:
@@ -107,8 +70,12 @@ def _seek_and_decode(video: Video, tick: int, margin: int) -> tuple[int, Iterato
         if (key := next(packets, None)) is None:
             return video.first_keyframe, iter(())
         start = video.tick(key)
-        pictures = _from_keyframe(video, chain([key], packets), tick)
-        if min(start, tick - margin) <= video.first_keyframe:
+        packets = chain([key], packets)
+        is_first = min(start, tick - margin) <= video.first_keyframe
+        if is_first and video.skips_damage:
+            return start, decode(video, packets)
+        pictures = _from_keyframe(video, packets, tick)
+        if is_first:
             return start, pictures
         with suppress(av.FFmpegError):  # Some decoders raise an error on a false keyframe.
             first = next(pictures, None)
@@ -124,30 +91,63 @@ def _from_keyframe(video: Video, packets: Iterator[Packet], tick: int) -> Iterat
     def is_worth_decoding(packet: Packet) -> bool:
         return started or video.tick(packet) <= latest or next(overdue) < 2 * MAX_REORDER
 
-    for picture in _drop_until_keyframe(
-        _decode(video, takewhile(is_worth_decoding, packets)), video
-    ):
+    for picture in decode(video, takewhile(is_worth_decoding, packets)):
         started = True
         yield picture
 
 
-def _decode(video: Video, packets: Iterator[Packet]) -> Iterator[TimedFrame]:
+def decode(
+    video: Video, packets: Iterable[Packet], wanted: Container[int] | None = None
+) -> Iterator[TimedFrame]:
+    """Decode from a keyframe. Given `wanted` ticks, skip other pictures that nothing refers to."""
+    return _drop_until_keyframe(_decode(video, packets, wanted), video)
+
+
+def _decode(
+    video: Video, packets: Iterable[Packet], wanted: Container[int] | None
+) -> Iterator[TimedFrame]:
     decoder = video.decoder()
-    packet_ticks: list[int] = []
-    position = -1
+    can_skip = decoder.name in _CAN_SKIP_NONREF
+    recent = deque([video.origin], maxlen=2 * MAX_REORDER)  # The ticks of the latest packets.
+    sent, position = 0, -1
     for packet in chain(packets, [None]):
-        video.check_time()
         if packet is not None:
-            packet_ticks.append(video.tick(packet))
-        for frame in decoder.decode(packet):
+            recent.append(video.tick(packet))
+            sent += 1
+        if can_skip and wanted is not None:
+            decoder.skip_frame = "DEFAULT" if packet is None or recent[-1] in wanted else "NONREF"
+        for frame in _decode_packet(video, packet, recent[-1]):
             if video.has_pts and frame.pts is not None:
                 yield frame.pts, frame
-            else:
+            elif wanted is None:
                 # Pictures come out in display order, a fixed number of packets after going in.
-                position = max(
-                    position + 1, len(packet_ticks) - (packet is not None) - decoder.reorder_depth
-                )
-                yield packet_ticks[min(position, len(packet_ticks) - 1)], frame
+                position = max(position + 1, sent - (packet is not None) - decoder.reorder_depth)
+                yield recent[min(position - sent, -1)], frame
+
+
+def _decode_packet(video: Video, packet: Packet | None, tick: int) -> list[av.VideoFrame]:
+    started = time.thread_time()
+    try:
+        frames = video.stream.codec_context.decode(packet)
+    except av.FFmpegError as error:
+        video.damage_count += 1
+        if not video.skips_damage or isinstance(error, MemoryError):
+            raise
+        frames = []
+    size = 0 if packet is None else packet.size
+    video.budget.charge(time.thread_time() - started, size, video.seconds(tick))
+    video.damage_count += any(frame.is_corrupt for frame in frames)
+    return frames
+
+
+def _drop_misplaced(pictures: Iterator[TimedFrame]) -> Iterator[TimedFrame]:
+    """Drop a picture whose timestamp is damaged, so that it is not between its neighbours'."""
+    latest = float("-inf")
+    for picture, following in pairwise(chain(pictures, [None])):
+        assert picture is not None
+        if latest < picture[0] and not (following and latest < following[0] <= picture[0]):
+            latest = picture[0]
+            yield picture
 
 
 def _drop_until_keyframe(pictures: Iterator[TimedFrame], video: Video) -> Iterator[TimedFrame]:

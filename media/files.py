@@ -2,12 +2,13 @@
 
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from clipmill.media.diagnosis import explained
 from clipmill.media.errors import ClipError
+from clipmill.media.video import Video
 
 
 @contextmanager
@@ -27,3 +28,9 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
             raise ClipError("the path is not a regular file")
         with path.open("rb") as file:
             yield file
+
+
+@contextmanager
+def open_video(path: Path, *, skips_damage: bool = False) -> Iterator[Video]:
+    with open_file(path) as file, closing(Video(file, skips_damage=skips_damage)) as video:
+        yield video

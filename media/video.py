@@ -1,7 +1,6 @@
 """An open video: its main stream, the time of its first picture, and seeks that can be trusted."""
 
 import io
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -10,8 +9,10 @@ from itertools import chain, dropwhile, islice
 from typing import BinaryIO
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Discard, Disposition
+from numpy.typing import ArrayLike, NDArray
 
 from clipmill.media import diagnosis, limits, timestamps, truncation
 from clipmill.media.errors import ClipError
@@ -26,12 +27,22 @@ _CONTAINER_OPTIONS = {
     "nut,ivf,yuv4mpegpipe,mp3,wav,flac,aac",
     "protocol_whitelist": "none",
 }
+_SEEK_SECONDS = 10
+"""Beyond this distance a seek is cheaper than reading up to the next picture."""
+_STEPS_BACK_SECONDS = (0, 1, 4, 16, 64, 256, 1024)
+_MAX_READ_ERRORS = 10_000
+"""After so many in a row, the demuxer is taken to be stuck."""
 
 
 class Video:
     """The video in a seekable file. Times named `tick` are in the stream's own time base."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, *, skips_damage: bool = False) -> None:
+        self.skips_damage = skips_damage
+        """Whether packets that cannot be read or decoded are passed over, as a player does."""
+        self.damage_count = 0
+        """How many packets have failed to decode or given a flawed picture so far."""
+        self.budget = limits.DecodingBudget()
         self._file = file
         self._size = file.seek(0, io.SEEK_END)
         file.seek(0)
@@ -39,7 +50,6 @@ class Video:
         if reason := diagnosis.known_non_video(self._head):
             raise ClipError(reason)
         self._is_truncated = self._size < truncation.expected_size(file, self._head)
-        self._deadline = time.thread_time() + limits.MAX_CPU_SECONDS
         self._open()
         self.format = self._container.format.name.split(",")[0]
         base = self.stream.time_base or Fraction(1)
@@ -76,6 +86,8 @@ class Video:
 
     def extrapolate_timestamps(self) -> None:
         """Extrapolate timestamps from now on, because a later packet turned out to have none."""
+        if self._skip_after_seek:  # They are extrapolated already.
+            raise timestamps.MissingTimestamps
         self.origin = self.first_keyframe = self.tick(self._fill_in_timestamps()[0])
 
     def picture_ticks(self) -> Fraction:
@@ -84,28 +96,51 @@ class Video:
         return Fraction(rate.denominator, rate.numerator) / self.time_base
 
     def seconds(self, tick: int) -> float:
-        return float((tick - self.origin) * self.time_base)
+        return (tick - self.origin) * self.time_base.numerator / self.time_base.denominator
 
     def tick_at(self, seconds: float) -> int:
+        return int(self.ticks_at(seconds))
+
+    def ticks_at(self, seconds: ArrayLike) -> NDArray[np.int64]:
         # The microsecond keeps a time that is exactly on a picture's start from being rounded
         # to the picture before it.
-        return self.origin + int(Fraction(seconds + 2**-20) / self.time_base)
+        ticks = np.add(seconds, 2**-20) * self.time_base.denominator / self.time_base.numerator
+        return np.asarray(ticks, np.int64) + self.origin
+
+    def is_shown(self, packet: Packet) -> bool:
+        return self.tick(packet) >= self.origin and not packet.is_discard
+
+    def is_worth_seeking(self, keyframe: int, position: int, target: int) -> bool:
+        """Whether to seek from `position` to `target`, at the risk of landing on `keyframe`."""
+        distance = self.seconds(target) - self.seconds(position)
+        return distance > _SEEK_SECONDS and target - position > position - keyframe
 
     def packets(self, tick: int) -> Iterator[Packet]:
         """Packets in stored order, from a keyframe at or before `tick`, or else from the first."""
         tick = max(tick, self.first_keyframe)
-        second = max(1, round(1 / self.time_base))
         # A seek may land late or fail, so look at where it did land, and step further back.
-        for back in (0, 1, 4, 16, 64, 256, 1024):
+        for target in self._seek_targets(tick):
             with suppress(av.FFmpegError):
-                self._container.seek(tick - back * second, stream=self.stream)
+                self._container.seek(target, stream=self.stream)
                 packets = self._demux(skip=self._skip_after_seek)
-                key = next(packets, None)
-                if key is not None and self.tick(key) <= tick:
+                if (key := self._find_keyframe(packets, tick)) is not None:
                     return chain([key], packets)
-            if tick - back * second < self.first_keyframe:
-                break
         return self._rewind()
+
+    def packets_between(self, first: int, last: int) -> Iterator[Packet]:
+        """The packets from a keyframe before `first`, until none can be shown by `last`."""
+        beyond = 0
+        for packet in self.packets(first):
+            yield packet
+            if self.is_shown(packet):
+                beyond = beyond + 1 if self.tick(packet) > last else 0
+                if beyond > MAX_REORDER:
+                    return
+
+    def packets_at_share(self, share: float) -> Iterator[Packet]:
+        """The packets that follow this share of an MPEG stream's bytes."""
+        self._container.seek(int(share * self._size), unsupported_byte_offset=True)
+        return self._demux(skip=1)
 
     def packets_from_keyframe(self, tick: int) -> Iterator[Packet]:
         return dropwhile(lambda p: not (p.is_keyframe and self.tick(p) == tick), self.packets(tick))
@@ -117,15 +152,8 @@ class Video:
         decoder.skip_frame = "DEFAULT"
         return decoder
 
-    def check_time(self) -> None:
-        if time.thread_time() > self._deadline:
-            raise ClipError(
-                f"reading the clip takes more than the limit of {limits.MAX_CPU_SECONDS} s of "
-                "processor time; cut it shorter or re-encode it with more keyframes"
-            )
-
     def stated_seconds(self) -> float:
-        """The duration in the header. It can be absent (0) or wrong, so only limits use it."""
+        """The duration in the header. It can be absent (0) or wrong, so it is only a hint."""
         return (self._container.duration or 0) / av.time_base
 
     def is_cut_off(self) -> bool:
@@ -160,20 +188,63 @@ class Video:
         decoder.options = dict(_DECODER_OPTIONS)
         decoder.thread_count = 1  # Decoding several clips in parallel is more efficient.
 
+    def _seek_targets(self, tick: int) -> Iterator[int]:
+        """Ticks ever further before `tick`, and then before the stated end if that is earlier."""
+        second = max(1, round(1 / self.time_base))
+        end = self.first_keyframe + round(self.stated_seconds() * second)
+        for latest in (tick, end) if self.first_keyframe < end < tick else (tick,):
+            for back in _STEPS_BACK_SECONDS:
+                yield latest - back * second
+                if latest - back * second < self.first_keyframe:
+                    return
+
+    def _find_keyframe(self, packets: Iterator[Packet], latest: int) -> Packet | None:
+        """Return the first keyframe after a seek, unless it comes after `latest`.
+
+        An MPEG program stream has one timestamp for every 2 KB, and FFmpeg guesses the others. It
+        guesses right only from a real one that follows a keyframe, which gives the frame rate.
+        """
+        guesses_right, knows_rate = self.format != "mpeg" or not self.has_pts, False
+        for packet in packets:
+            knows_rate |= packet.is_keyframe
+            guesses_right |= knows_rate and packet.pos is not None
+            if packet.is_keyframe and guesses_right:
+                return packet if self.tick(packet) <= latest else None
+            if packet.dts is not None and packet.dts > latest:
+                break
+        return None
+
+    def _stored_packets(self) -> Iterator[Packet]:
+        errors = 0
+        while True:
+            try:
+                for packet in self._container.demux(self.stream):
+                    if packet.size:
+                        errors = 0
+                        yield packet
+                return
+            except av.InvalidDataError:
+                errors += 1
+                if not self.skips_damage or errors > _MAX_READ_ERRORS:
+                    raise
+
     def _demux(self, skip: int = 0) -> Iterator[Packet]:
-        stored = (packet for packet in self._container.demux(self.stream) if packet.size)
-        packets: Iterator[Packet] = islice(stored, skip, None)
+        packets: Iterator[Packet] = islice(self._stored_packets(), skip, None)
         for repair in self._repairs:
             packets = repair(packets)
-        return dropwhile(lambda packet: not packet.is_keyframe, packets)
+        return packets
+
+    def _from_next_keyframe(self) -> Iterator[Packet]:
+        return dropwhile(lambda packet: not packet.is_keyframe, self._demux())
 
     def _rewind(self) -> Iterator[Packet]:
         self.close()
         self._open()
-        return self._demux()
+        return self._from_next_keyframe()
 
     def _read_first_packets(self, rewind: bool = False) -> list[Packet]:
-        first_packets = list(islice(self._rewind() if rewind else self._demux(), 2 * MAX_REORDER))
+        packets = self._rewind() if rewind else self._from_next_keyframe()
+        first_packets = list(islice(packets, 2 * MAX_REORDER))
         if not first_packets:
             raise ClipError("the video has no pictures: it is empty, cut off or damaged")
         return first_packets

@@ -12,10 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clipmill.media import pictures
-from clipmill.media.decoding import decode_fully, decode_quickly
-from clipmill.media.sampling import sample, sample_video
+from clipmill.media.decoding import decode_fully
+from clipmill.media.sampling import sample
+from clipmill.media.skipping import decode_quickly
 from clipmill.media.timeline import scan
 from clipmill.media.video import Video
+from clipmill.media.windows import sample_window
 from support.videos import AWKWARD, Numbered, read_indices, steady, write_long, write_mp4
 
 
@@ -79,10 +81,9 @@ def test_skipping_pictures_changes_no_pixel(tmp_path):
     texture = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     path = write_mp4(tmp_path / "a.mp4", (np.roll(texture, i, axis=1) for i in range(100)))
     with path.open("rb") as file, closing(Video(file)) as video:
-        timeline = scan(video, None, None)
-        ticks = timeline.shown[2::7]
-        quick = {t: f.to_ndarray() for t, f in decode_quickly(video, timeline, set(ticks))}
-        full = {t: f.to_ndarray() for t, f in decode_fully(video, ticks)}
+        ticks = scan(video, None, None).shown[2::7]
+        quick = {t: f.to_ndarray() for t, f in decode_quickly(video, ticks)}
+        full = {t: f.to_ndarray() for (t, f), _ in decode_fully(video, ticks)}
     assert sorted(quick) == sorted(full) == ticks
     assert all(np.array_equal(quick[tick], full[tick]) for tick in ticks)
 
@@ -97,7 +98,7 @@ def test_a_window_of_a_long_file_reads_little_of_it(tmp_path):
 
     path = write_long(tmp_path / "long.mp4", 10)
     with Counting(path) as file, closing(Video(file)) as video:
-        got = sample_video(video, scan(video, 300, 315), count=15, size=32)
+        got = sample_window(video, scan(video, 300, 315).bounds, count=15, size=32)
     assert got.seconds.tolist() == [300.5 + i for i in range(15)]
     assert file.count < path.stat().st_size / 10
 
