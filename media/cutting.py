@@ -18,6 +18,10 @@ from clipmill.media.windows import sample_window
 _MUXERS = {"mov": ("mp4", "mov"), "matroska": ("matroska",), "mpegts": ("mpegts",), "flv": ("flv",)}
 
 
+def can_cut(video: Video) -> bool:
+    return video.format in _MUXERS
+
+
 def cut(video: Video, timeline: Timeline, path: Path) -> tuple[float, float] | None:
     """Write the window to `path`. Return its start and end there, or None if no cut is exact."""
     for muxer in _MUXERS.get(video.format, ()):

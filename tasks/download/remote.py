@@ -60,11 +60,20 @@ class RemoteFile(io.RawIOBase):
             if self._failure:
                 raise self._failure from None
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether a read has failed for the current clip."""
+        return self._failure is not None
+
+    @property
+    def max_bytes(self) -> float:
+        return self._client.settings.max_megabytes * 1e6
+
     def check_size(self, size: int) -> None:
-        limit = self._client.settings.max_megabytes
-        if size > limit * 1e6:
+        if size > self.max_bytes:
             raise TemporaryError(
-                f"the download is over the limit of {limit:g} MB; raise download.max_megabytes"
+                f"the download is over the limit of {self.max_bytes / 1e6:g} MB; "
+                "raise download.max_megabytes"
             )
 
     def readable(self) -> bool:

@@ -191,13 +191,14 @@ def _download(
 ) -> Iterator[Result | Failure]:
     """Yield the outcome of each clip of one source, fetching only what the store lacks."""
     from clipmill.tasks.download.fetch import Window, fetch
-    from clipmill.tasks.download.kept import keep, receipt_key
+    from clipmill.tasks.download.kept import Keeper, receipt_key
     from clipmill.tasks.download.signed import signed_link
 
     def link_of(clip: Link) -> str | None:
         return signed_link(access.lists, clip.signed_clip, url) if clip.signed_clip else url
 
     store, settings = context.store, access.settings
+    keeper = Keeper(store)
     for link, alike in groupby(clips, link_of):
         windows = [Window(*clip.window) for clip in alike]
         keys = [receipt_key(url, *window, settings.max_height) for window in windows]
@@ -215,7 +216,7 @@ def _download(
                 elif isinstance(fetched := next(new), ClipError):
                     yield Failure(fetched.reason, fetched.permanent, int(fetched.attempted))
                 else:
-                    yield row_of(keep(fetched, key, store))
+                    yield row_of(keeper.keep(fetched, key))
 
 
 def row_of(receipt: Mapping[str, Any]) -> Result:

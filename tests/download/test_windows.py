@@ -5,9 +5,10 @@ import pytest
 from PIL import Image
 
 from clipmill.media.sampling import sample
+from clipmill.tasks.download.remote import RemoteFile
 from support.misread import MISREAD
 from support.servers import Fault
-from support.videos import AWKWARD, read_indices, write_long
+from support.videos import AWKWARD, Numbered, read_indices, write_long
 
 DASH = {"movflags": "dash+global_sidx+frag_keyframe"}
 
@@ -71,6 +72,36 @@ def test_a_server_without_ranges_is_asked_once(get, server, lengths):
     for fetched, window in zip(get(server.url("plain.mp4"), windows), windows, strict=True):
         assert_same(fetched, source, window)
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("name", "muxer"), [("live.flv", {}), ("live.mkv", {"live": "1"})])
+def test_many_windows_do_not_each_read_a_file_with_no_index(get, server, monkeypatch, name, muxer):
+    source, sizes, read = write_long(server.folder / name, 4, muxer), [], RemoteFile.readinto
+
+    def counting(remote, buffer):
+        sizes.append(read(remote, buffer))
+        return sizes[-1]
+
+    monkeypatch.setattr(RemoteFile, "readinto", counting)
+    windows = [(start, start + 1) for start in range(160, 240, 4)]
+    results = get(server.url(name), windows)
+    assert sum(sizes) < 5 * source.stat().st_size  # Reading from the start each time takes 19.
+    assert_same(results[-1], source, windows[-1])
+
+
+@pytest.mark.parametrize(
+    "video",
+    [Numbered("many.avi"), Numbered("one_key.mp4", options={"x264-params": "keyint=infinite"})],
+    ids=lambda video: video.name,
+)
+def test_windows_that_cannot_be_cut_small_share_one_file(get, server, scratch, video):
+    source = video.write(server.folder)
+    windows = [(start / 10, start / 10 + 0.2) for start in range(38)]
+    *results, late = get(server.url(video.name), [*windows, (6, 9)])
+    assert "past the end" in late.reason
+    assert sum(path.stat().st_size for path in scratch.iterdir()) < 6 * source.stat().st_size
+    for fetched, window in zip(results, windows, strict=True):
+        assert_same(fetched, source, window)
 
 
 def test_a_window_past_the_end_fails_alone_and_leaves_no_file(get, server, scratch):
