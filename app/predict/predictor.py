@@ -149,4 +149,3 @@ class Predictor:
                     continue
                 shift = (window.start or 0) - (file.start or 0)
                 yield from viewer.view(file.path, [Window(file.start, file.end)], shift)
-                file.path.unlink()
