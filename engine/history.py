@@ -49,7 +49,7 @@ def settings_used(request: Request) -> dict[str, Any]:
 
     plugins = [f"{p.short_name} ({p.digest[:8]})" for p in request.registry.plugins if p.digest]
     values: dict[str, Any] = {"preset": settings.preset, "plugins": plugins}
-    for node in request.nodes:
+    for node in request.registry.graph.values():
         values |= settings.of(node.settings).keyed_values()
     return {key: portable(value) for key, value in values.items()}
 

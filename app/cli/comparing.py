@@ -99,7 +99,7 @@ def _score_row(score: ScoreChange, old: str, new: str, split: str | None) -> dic
         "change": f"{100 * (after - before):+.1f}",
         "noise": "" if score.noise is None else f"±{100 * score.noise:.1f}",
         "p": p_value,
-        f"{split} clips": score.clips,
+        f"{split} clips": score.clips or None,
         "verdict": score.verdict,
     }
 

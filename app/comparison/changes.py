@@ -12,16 +12,15 @@ type Changes = dict[str, list[str]]
 
 
 def changed_settings(before: Run, after: Run) -> list[dict[str, Any]]:
-    """Compare the sections that both runs used. A value of None is one that was not set."""
+    """A value of None is one that was not set."""
     old, new = (
         run.record["settings"] | {"clipmill version": run.record["clipmill"]}
         for run in (before, after)
     )
-    shared = {key.split(".")[0] for key in old} & {key.split(".")[0] for key in new}
     return [
         {"setting": key, "before": old.get(key), "after": new.get(key)}
         for key in old | new
-        if key.split(".")[0] in shared and old.get(key) != new.get(key)
+        if old.get(key) != new.get(key)
     ]
 
 

@@ -14,6 +14,7 @@ from clipmill.comparison.runs import Run
 from clipmill.comparison.significance import Tested, exact_test, permutation_test
 from clipmill.tasks.evaluate.caption_metrics import CaptionScorer, ClipStatistics
 from clipmill.tasks.evaluate.multi_label import weighted_scores
+from clipmill.tasks.segment.pieces import inherited
 
 
 @dataclass
@@ -28,18 +29,21 @@ class Results:
         return rows[rows["split"] == self.split]
 
     @cached_property
+    def _clips(self) -> pd.DataFrame:
+        return self._rows("clips")
+
+    @cached_property
     def _predictions(self) -> pd.DataFrame:
         return self._rows("predictions")
 
     @cached_property
     def _references(self) -> pd.Series[Any]:
-        captions = self.run.table("captions", ["clip_id", "raw"])
-        captions = captions[captions["clip_id"].isin(self._predictions["clip_id"])]
+        captions = inherited(self.run.table("captions", ["clip_id", "raw"]), self._clips)
         return captions.groupby("clip_id")["raw"].agg(lambda texts: tuple(sorted(texts)))
 
     @cached_property
     def sources(self) -> pd.Series[Any]:
-        return self.run.table("clips", ["clip_id", "source"]).set_index("clip_id")["source"]
+        return self._clips.set_index("clip_id")["source"]
 
     def classes(self, model: str) -> list[str]:
         """Return the classes in the order of the model's probabilities."""

@@ -55,7 +55,7 @@ def changed_scores(before: Run, after: Run, split: str) -> list[ScoreChange]:
         if metrics := [metric for metric in HEADLINE if metric in first and metric in second]:
             paired = compare_answers(results, models, task)
             changes += [_change(models, m, (first[m], second[m]), paired) for m in metrics]
-    return _with_verdicts(changes)
+    return _with_verdicts(sorted(changes, key=lambda change: HEADLINE.index(change.metric)))
 
 
 def _values(metrics: pd.DataFrame, split: str, model: str) -> dict[str, float]:
@@ -65,7 +65,7 @@ def _values(metrics: pd.DataFrame, split: str, model: str) -> dict[str, float]:
 
 def _model_pairs(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[tuple[str, tuple[str, str]]]:
     """Pair each model with itself. If the runs have other models, pair each run's best too."""
-    for task in sorted(set(old["task"]) & set(new["task"]), reverse=True):
+    for task in sorted(set(old["task"]) & set(new["task"])):
         first, second = (rows[rows["task"] == task] for rows in (old, new))
         names = set(first["model"]), set(second["model"])
         yield from ((task, (model, model)) for model in sorted(names[0] & names[1]))

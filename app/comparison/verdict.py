@@ -20,6 +20,11 @@ def cautions(scores: Sequence[ScoreChange], split: str | None) -> Iterator[str]:
             f"Left out {most}{counted(left_out, f'{split} clip')} whose labels or captions "
             "changed, since the runs were marked against different answers there."
         )
+    if untested := [_name(score) for score in scores if score.difference is None]:
+        yield (
+            f"Shown as reported, and not tested: {some(untested)}. The runs share no answers by "
+            "clip from which these scores follow."
+        )
     if other := list(filter(_is_not_as_reported, tested)):
         reported = [
             f"{_name(s)} {100 * s.reported_before:.1f} and {100 * s.reported_after:.1f}"

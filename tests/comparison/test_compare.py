@@ -117,6 +117,22 @@ def test_a_trial_is_found_by_its_number_or_folder_and_keeps_no_password(project)
         )
 
 
+def test_pieces_are_compared_by_their_video_and_against_its_captions(project):
+    for seed in (0, 1):
+        cut = {"segment.by": "windows", "segment.seconds": 0.5, "train.seed": seed}
+        project.run("evaluate", overrides=cut)
+    scores = by_metric(project.open().compare(2, 3))
+    assert (scores["accuracy"].clips, scores["accuracy"].sources) == (20, 10)
+    assert (scores["cider"].clips, scores["cider"].sources) == (4, 2)
+    assert scores["cider"].after == pytest.approx(scores["cider"].reported_after)
+
+    found = project.open().compare(1, 2)
+    assert {"setting": "segment.by", "before": "none", "after": "windows"} in found.settings
+    assert {kind: len(ids) for kind, ids in found.data.items()} == {"added": 36, "removed": 18}
+    assert {score.verdict for score in found.scores} == {"not tested"}
+    assert "neither can be called better" in said("compare", project.workspace, 1, 2)
+
+
 def test_several_labels_are_compared_on_the_classes_that_both_runs_have(project):
     clips = project.read("clips").rename(columns={"label": "labels"})
     clips["labels"] += ";box"
