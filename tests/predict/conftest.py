@@ -15,7 +15,8 @@ def trained(tmp_path_factory):
         split = "train" if seed < 30 else "validate"
         project.add_clip(f"c{seed}", seed, list(COLOURS)[seed % 2], split)
     clips = project.read("clips")
-    project.write("captions", clips[["clip_id"]].assign(caption="a " + clips["label"] + " box"))
+    captions = clips["label"].map({"red": "red moves", "blue": "blue slides"})
+    project.write("captions", clips[["clip_id"]].assign(caption=captions))
     settings = {"train.models": ["kernel", "mean-pool"], "frames.count": 4, "frames.size": 32}
     settings |= {"train.width": 64, "train.epochs": 30}
     project.configure(example_plugins(project.root / "plugins") | settings)

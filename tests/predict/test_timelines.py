@@ -21,6 +21,7 @@ from support.servers import serve
 
 SCENES = ("red", 4), ("blue", 1.5), ("red", 3), ("blue", 5.5)
 SPANS = [("red", 0, 4), ("blue", 4, 5.5), ("red", 5.5, 8.5), ("blue", 8.5, 14)]
+CAPTIONS = [("red moves" if label == "red" else "blue slides", *times) for label, *times in SPANS]
 
 
 def assert_spans(spans, expected, text="label", within=0.2):
@@ -43,13 +44,13 @@ def test_a_long_video_gets_spans_and_timed_captions_with_no_options(trained, rec
     (answer,) = trained.open().predict(record(*SCENES))
     assert_spans(answer["timeline"], SPANS)
     assert all(a["end"] == b["start"] for a, b in pairwise(answer["timeline"]))
-    assert_spans(answer["captions"], [(f"a {c} box", *times) for c, *times in SPANS], "caption")
-    assert [span["caption"] for span in answer["timeline"]] == [f"a {c} box" for c, _ in SCENES]
+    assert_spans(answer["captions"], CAPTIONS, "caption")
+    assert [span["caption"] for span in answer["timeline"]] == [text for text, *_ in CAPTIONS]
 
 
 def test_a_captioner_alone_gives_a_timeline_of_captions(trained, record):
     (answer,) = trained.open().predict(record(*SCENES), models=["mean-pool"])
-    assert_spans(answer["timeline"], [(f"a {c} box", *times) for c, *times in SPANS], "caption")
+    assert_spans(answer["timeline"], CAPTIONS, "caption")
 
 
 def test_a_timeline_leaves_the_answer_for_the_whole_video_as_it_is(trained, record, monkeypatch):
@@ -94,7 +95,7 @@ def test_blank_stretches_get_no_label(trained, record):
     )
     some, mostly, black = trained.open().predict(*videos)
     assert_spans(some["timeline"], [("red", 2, 7.5), ("red", 10.5, 12.5)])
-    assert_spans(some["captions"], [("a red box", 2, 7.5), ("a red box", 10.5, 12.5)], "caption")
+    assert_spans(some["captions"], [("red moves", 2, 7.5), ("red moves", 10.5, 12.5)], "caption")
     assert_spans(mostly["timeline"], [("blue", 0, 2)])
     assert mostly["label"] == "blue"
     assert black["error"] == "there is nothing to see: every frame is black"
@@ -119,12 +120,12 @@ def test_a_long_recording_shows_the_backbone_few_pictures(trained, record, monke
 def test_the_times_of_a_listed_window_are_those_of_its_video(trained, record, tmp_path):
     video = record(*SCENES)
     with serve(tmp_path) as site:
-        rows = [f"file,{video},,5,13", f"link,,{site.url(video.name)},5,13"]
+        rows = [f"file,{video},,4.5,13", f"link,,{site.url(video.name)},4.5,13"]
         (tmp_path / "list.csv").write_text("\n".join(["clip_id,path,url,start,end", *rows]))
         answers = trained.open().predict(tmp_path / "list.csv")
     assert len(answers) == 2
     for answer in answers:
-        assert_spans(answer["timeline"], [("blue", 5, 5.5), ("red", 5.5, 8.5), ("blue", 8.5, 13)])
+        assert_spans(answer["timeline"], [("blue", 4.5, 5.5), ("red", 5.5, 8.5), ("blue", 8.5, 13)])
 
 
 def test_a_moment_of_doubt_does_not_split_an_event():
