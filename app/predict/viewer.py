@@ -17,6 +17,7 @@ from clipmill.tasks.download.fetch import Window
 from clipmill.tasks.features.extractor import Extractor, Pixels
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.predict.answers import Models, inputs_of
+from clipmill.tasks.predict.pace import MIN_STEP_SECONDS
 from clipmill.tasks.predict.spans import Span, TimedCaption
 from clipmill.tasks.predict.timeline import find_timelines
 from clipmill.tasks.train.model import as_pixels
@@ -63,7 +64,9 @@ class Viewer:
     def _bounds_if_long(self, path: Path, window: Window) -> tuple[float, float] | None:
         if not self._window_seconds:
             return None
-        longest_clip = 0 if self.window_seconds else LONG_CLIPS * self._window_seconds
+        longest_clip = (
+            MIN_STEP_SECONDS if self.window_seconds else LONG_CLIPS * self._window_seconds
+        )
         if window.end is not None and window.end - (window.start or 0) <= longest_clip:
             return None
         try:

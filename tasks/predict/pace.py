@@ -1,5 +1,6 @@
 """How often a recording is looked at, and which pictures make up a window."""
 
+import math
 from dataclasses import dataclass
 
 PICTURES_PER_SECOND = 1.25
@@ -9,6 +10,7 @@ AFFORDABLE_PICTURES = 300
 MAX_PICTURES_PER_SECOND = 30
 MIN_MOMENTS = 4  # in a window, where that is affordable, even if the model reads fewer frames
 STEPS_PER_MOMENT = 5
+MIN_STEP_SECONDS = 0.002
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,13 @@ class Pace:
         # With an odd number of steps for each frame, the frames that stand for the recording as
         # one clip fall on steps, and need no decoding of their own.
         steps_per_frame = int(seconds / frames / (moment / STEPS_PER_MOMENT)) // 2 * 2 + 1
-        step = seconds / (frames * steps_per_frame)
+        step = max(seconds / (frames * steps_per_frame), MIN_STEP_SECONDS)
         return cls(start, end, step, max(1, round(window_seconds / (step * STEPS_PER_MOMENT))))
 
     @property
     def steps(self) -> int:
-        return round((self.end - self.start) / self.step_seconds)
+        """Return how many steps have their middle within the recording."""
+        return math.ceil((self.end - self.start) / self.step_seconds - 0.501)
 
     @property
     def window_seconds(self) -> float:

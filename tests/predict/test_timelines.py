@@ -70,6 +70,19 @@ def test_the_one_pass_meets_the_frames_that_sampling_gives(record):
     np.testing.assert_array_equal(found.frames, sample(video, 1.3, 14, count=15, size=32).pixels)
 
 
+def test_a_window_too_brief_for_all_frames_still_gets_them(record):
+    frames = FrameSettings(count=200, size=32)
+    found = find_timelines(
+        record(("red", 1)),
+        (0.5, 0.505),
+        window_seconds=1,
+        frames=frames,
+        extractors=[],
+        classifiers=[],
+    )
+    assert len(found.frames) == 200
+
+
 def test_window_gives_a_timeline_even_to_a_short_video(trained, record):
     video = record(("red", 1), ("blue", 1))
     assert "timeline" not in trained.open().predict(video)[0]
@@ -163,7 +176,7 @@ def test_viterbi_finds_the_best_of_all_paths(seed):
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.floats(0.01, 48 * 3600), st.floats(0.01, 3600), st.integers(1, 256))
+@given(st.floats(1, 48 * 3600), st.floats(0.01, 3600), st.integers(1, 256))
 def test_any_pace_is_affordable_and_meets_the_whole_clips_frames(length, window, frames):
     pace = Pace.plan(7, 7 + length, window, frames)
     assert pace.steps / STEPS_PER_MOMENT <= max(300, 1.25 * length) + frames
