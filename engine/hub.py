@@ -18,6 +18,7 @@ from clipmill.storage.fingerprints import LENGTH, digest, sha256_file, signature
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the hub's client is imported
 FORBIDDEN, NOT_FOUND = 403, 404
+MAX_TIMEOUT_SECONDS = 24 * 3600
 
 
 class HubFile(NamedTuple):
@@ -96,8 +97,10 @@ class _DownloadError(InputError):
 
 def _download(repository: str, name: str, revision: str, setting: str, folder: Path | None) -> Path:
     """Download into the shared cache or, afresh, into a `folder` of clipmill's own."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
+    # Users of a mirror set this to decades, which overflows the timer of the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, MAX_TIMEOUT_SECONDS)
     log.info("Fetching %s from huggingface.co/%s", name, repository)
     try:
         path = hf_hub_download(

@@ -80,6 +80,7 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(site.cache))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", constants.DEFAULT_ETAG_TIMEOUT)
         monkeypatch.setattr("huggingface_hub.utils._http.time", mock.Mock())  # Retries do not wait.
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "own"))
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -171,3 +172,8 @@ def test_a_workspace_pins_the_commit_and_reads_a_pin_without_one(hub, tmp_path):
     )
     assert pinned.file().read_bytes() == exported.file().read_bytes() == WEIGHTS
     assert hub.requests == []
+
+
+def test_a_timeout_of_decades_does_not_stop_a_download(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    assert find_file(FILE.repository, [NAME], FILE.setting).sha256 == FILE.sha256
