@@ -16,6 +16,7 @@ from clipmill.tasks.ingest.stage import Ingest
 from clipmill.tasks.predict.stage import Predict
 from clipmill.tasks.report.stage import Report
 from clipmill.tasks.segment.stage import Segment
+from clipmill.tasks.timelines.stage import Timelines
 from clipmill.tasks.train.stage import Train
 from clipmill.tasks.vocabulary.stage import Vocabulary
 
@@ -30,6 +31,7 @@ STAGES = (
     Features,
     Audit,
     Train,
+    Timelines,
     Evaluate,
     Report,
     Predict,

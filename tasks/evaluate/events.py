@@ -26,11 +26,12 @@ def score_events(
 ) -> tuple[Score, pd.DataFrame]:
     """Return the mean over the classes that have events, and a row for each of those classes.
 
-    `seconds` has the length of each recording.
+    `seconds` has the length of each recording, at which its events end at the latest.
     """
+    events = events.assign(end=np.fmin(events["end"], events["recording"].map(seconds)))
     recordings, names = events["recording"].factorize()
     units = recordings if len(names) >= MIN_RECORDINGS else np.arange(len(events))
-    events, counts = events.assign(unit=units), resampled_counts(units.max() + 1)
+    events, counts = events.assign(unit=units), resampled_counts(int(units.max()) + 1)
     ranked = spans.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
     judged = _judge(ranked, events)
     windows = int(sum(np.ceil(length / window_seconds) for length in seconds.values()))
@@ -89,5 +90,6 @@ def _by_guessing(events: pd.DataFrame, windows: int, window_seconds: float) -> f
     starts, ends = events[TIMES].to_numpy(float).T
     # Only the window that holds an event's middle can cover half of it.
     nearest = (starts + ends) / 2 // window_seconds * window_seconds
-    found = (_iou(nearest, nearest + window_seconds, starts, ends) >= MIN_IOU).sum()
-    return float(random_average_precision(found, max(windows, found, 1)) * found / len(events))
+    found = int((_iou(nearest, nearest + window_seconds, starts, ends) >= MIN_IOU).sum())
+    among_windows = random_average_precision(np.array(found), max(windows, found, 1))
+    return float(among_windows * found / len(events))

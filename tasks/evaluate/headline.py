@@ -13,13 +13,14 @@ TITLES = {
     "micro_f1": "Micro F1",
     "macro_f1": "Macro F1",
     "calibration_error": "Calibration error",
+    "event_map": "Event mAP",
     **{f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)},
     "meteor": "METEOR",
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr",
 }
 LOWER_IS_BETTER = ["calibration_error"]
-HEADLINE = ["accuracy", "map", "micro_f1", "bleu4", "cider"]
+HEADLINE = ["accuracy", "map", "micro_f1", "event_map", "bleu4", "cider"]
 
 
 def final_split(table: pd.DataFrame) -> pd.DataFrame:
@@ -30,7 +31,7 @@ def final_split(table: pd.DataFrame) -> pd.DataFrame:
 
 def differs_on_new_scenes(metrics: pd.DataFrame) -> bool:
     """Say whether a test score, as it is shown, is another or none on the clips of new scenes."""
-    test = metrics[metrics["split"] == "test"]
+    test = metrics[(metrics["split"] == "test") & (metrics["task"] != "event")]
     return bool((test["new_scene_value"].round(3) != test["value"].round(3)).any())
 
 
@@ -46,7 +47,8 @@ def headline(metrics: pd.DataFrame) -> list[dict[str, str]]:
             "score": f"{100 * row['value']:.1f}",
             "95% interval": f"{100 * row['low']:.1f} to {100 * row['high']:.1f}",
             "baseline": f"{100 * row['baseline']:.1f}",
-            "clips": f"{row['scored']:,} of {row['listed']:,}",
+            "clips": f"{row['scored']:,} of {row['listed']:,}"
+            + (" videos" if row["task"] == "event" else ""),
             **({"corrected": f"{row['corrected']:,}"} if shown["corrected"].any() else {}),
             **({"on new scenes": _on_new_scenes(row)} if differs else {}),
         }
@@ -55,6 +57,8 @@ def headline(metrics: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _on_new_scenes(row: Mapping[Hashable, Any]) -> str:
+    if row["task"] == "event":
+        return ""
     if not row["new_scene_clips"]:
         return "none is new"
     value, low, high = (100 * row[f"new_scene_{name}"] for name in ("value", "low", "high"))

@@ -18,6 +18,15 @@ type Coverage = dict[str, dict[str, dict[str, int]]]
 
 
 @dataclass(frozen=True)
+class Recordings:
+    """The held-out recordings, where `data.background` makes timed clips into events."""
+
+    events: pd.DataFrame  # recording, split, start, end, corrected, label
+    spans: pd.DataFrame  # recording, start, end, label, probability
+    seconds: dict[str, float]  # the length of each that has a timeline
+
+
+@dataclass(frozen=True)
 class Inputs:
     model: list[File]  # its card and its weights
     plugin: str | None  # a hash of the source of the plug-in that has added the model
@@ -27,5 +36,6 @@ class Inputs:
     captions: pd.DataFrame
     features: StoredLayers  # of the held-out clips
     frames: dict[str, Row]  # of the training and test clips, whose scenes are compared
+    recordings: Recordings | None
     coverage: Coverage
     settings: EvaluateSettings | None  # None for a classifier, which none of them affects

@@ -13,7 +13,8 @@ from clipmill.engine import progress
 from clipmill.engine.stage import Job
 from clipmill.tasks.evaluate import multi_label, scores
 from clipmill.tasks.evaluate.calibration_error import score_calibration
-from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs
+from clipmill.tasks.evaluate.events import score_events
+from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs, Recordings
 from clipmill.tasks.evaluate.scenes import new_scenes
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.device import choose_device
@@ -52,6 +53,11 @@ SCHEMAS = {
         average_precision=pa.float64(),
         threshold=pa.float64(),
     ),
+    "event_metrics": _schema(
+        "model split label",
+        "average_precision",
+        **dict.fromkeys(["events", "spans", "found"], pa.int64()),
+    ),
 }
 Tables = dict[str, pd.DataFrame]
 
@@ -83,6 +89,8 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
                 counts = {"scored": len(tables["predictions"]), **inputs.coverage[task][split]}
                 table = table.assign(model=job.name, split=split, task=task, **counts)
                 rows[name] += table.to_dict("records")
+        for name, table in _events(inputs.recordings, split, model.card).items():
+            rows[name] += table.assign(model=job.name, split=split, task="event").to_dict("records")
     for name, schema in SCHEMAS.items():
         pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
 
@@ -131,6 +139,21 @@ def _classes(
     if metrics:
         metrics.append(score_calibration(flags, probabilities, card.shown(probabilities)))
     return {"predictions": predictions, "metrics": pd.DataFrame(metrics), "class_metrics": each}
+
+
+def _events(recordings: Recordings | None, split: str, card: Card) -> Tables:
+    if recordings is None or card.clip_seconds is None:
+        return {}
+    listed = recordings.events[recordings.events["split"] == split]
+    events = listed[listed["recording"].isin(list(recordings.seconds))]
+    if events["label"].isna().all():
+        return {}
+    seconds = {recording: recordings.seconds[recording] for recording in events["recording"]}
+    score, each = score_events(events, recordings.spans, seconds, card.clip_seconds)
+    counts = {"scored": len(seconds), "listed": listed["recording"].nunique()}
+    corrected = listed["recording"][listed["corrected"]].nunique()
+    metrics = pd.DataFrame([score]).assign(**counts, corrected=corrected)
+    return {"metrics": metrics, "event_metrics": each}
 
 
 def _captions(

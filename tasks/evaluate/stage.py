@@ -2,10 +2,12 @@
 
 from clipmill.engine.stage import Cost, Job, JobStage, import_lock
 from clipmill.tasks.evaluate.headline import headline
-from clipmill.tasks.evaluate.inputs import HELD_OUT, Coverage, Inputs
+from clipmill.tasks.evaluate.inputs import HELD_OUT, Coverage, Inputs, Recordings
 from clipmill.tasks.evaluate.meteor import meteor_available
 from clipmill.tasks.evaluate.output import EvaluateOutput
+from clipmill.tasks.evaluate.recordings import true_events
 from clipmill.tasks.evaluate.settings import EvaluateSettings
+from clipmill.tasks.evaluate.timelines import TimelinesOutput
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.segment.output import SegmentOutput
@@ -20,13 +22,14 @@ class Evaluate(JobStage[Inputs]):
     name = "evaluate"
     version = 3
     unit = "model"
-    tables = ("predictions", "metrics", "class_metrics")
+    tables = ("predictions", "metrics", "class_metrics", "event_metrics")
 
     settings: EvaluateSettings
     ingest: IngestOutput
     segment: SegmentOutput
     frames: FramesOutput
     train: TrainOutput
+    timelines: TimelinesOutput
     output: EvaluateOutput
 
     def jobs(self) -> list[list[str]]:
@@ -48,9 +51,17 @@ class Evaluate(JobStage[Inputs]):
             captions=examples.captions,
             features=selection.stored(job).only(examples.within(HELD_OUT).clip_ids),
             frames={i: self.frames.row(i) for i in examples.within(["train", "test"]).clip_ids},
+            recordings=self._recordings(job, examples.classes),
             coverage=self._coverage(examples),
             settings=settings,
         )
+
+    def _recordings(self, model: str, classes: list[str]) -> Recordings | None:
+        if not (classes and (seconds := self.timelines.seconds())):
+            return None
+        spans = self.timelines.spans.rename(columns={"clip_id": "recording"})
+        own = spans[spans.pop("model") == model].reset_index(drop=True)
+        return Recordings(true_events(self.ingest, classes), own, seconds)
 
     def _coverage(self, examples: Examples) -> Coverage:
         clips, fixes = self.segment.clips.query("not pretrain"), self.segment.corrections

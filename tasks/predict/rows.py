@@ -24,12 +24,14 @@ COLUMNS = {
 }
 
 
+def load_model(trained: TrainedModel, device: str) -> Model:
+    with random_state_lock:
+        return Model.load(trained.files[0].path.parent, trained.spec, choose_device(device))
+
+
 def predict_rows(clips: Sequence[ClipRows], best: BestModels, device: str) -> Iterator[Result]:
     def load(trained: TrainedModel | None) -> Model | None:
-        with random_state_lock:
-            return trained and Model.load(
-                trained.files[0].path.parent, trained.spec, choose_device(device)
-            )
+        return load_model(trained, device) if trained else None
 
     classifier = load(best.classifier)
     captioner = classifier if best.captioner == best.classifier else load(best.captioner)

@@ -14,7 +14,7 @@ from clipmill.tasks.ingest.settings import DataSettings
 from clipmill.tasks.predict.choice import choose, validation_scores
 from clipmill.tasks.predict.inputs import BestModels, ClipRows, TrainedModel
 from clipmill.tasks.segment.output import SegmentOutput
-from clipmill.tasks.train.output import CARD_FILE, WEIGHTS_FILE, TrainOutput
+from clipmill.tasks.train.output import TrainOutput
 
 
 class Predict(ClipStage[ClipRows, BestModels]):
@@ -38,14 +38,10 @@ class Predict(ClipStage[ClipRows, BestModels]):
         """The models that `clipmill predict` takes too: the best on the validation split."""
         trained = {m: self.train.settings.spec(m) for m in self.train.selection.trainable()}
         chosen = choose(trained, (), validation_scores(self.evaluate.metrics()))
-        classifier, captioner = (self._trained(name) if name else None for name in chosen)
+        classifier, captioner = (
+            TrainedModel.of(self.train, name) if name else None for name in chosen
+        )
         return BestModels(classifier, captioner, self.evaluate.settings if captioner else None)
-
-    def _trained(self, name: str) -> TrainedModel:
-        registered = self.train.settings.registered(name)
-        files = [self.train.file(file, name) for file in (CARD_FILE, WEIGHTS_FILE)]
-        layers = self.train.selection.stored(name).layers
-        return TrainedModel(files, registered.plugin.digest, registered.spec, layers)
 
     def parts(self) -> dict[str, BestModels]:
         return {self.name: self._best} if self._best.classifier or self._best.captioner else {}

@@ -50,14 +50,19 @@ def render(inputs: Inputs) -> str:
 def _results(inputs: Inputs, classes: list[str]) -> dict[str, Any]:
     if not inputs.metrics:
         return {"comparisons": {}, "classifiers": [], "samples": []}
-    metrics, predictions, class_metrics = (
+    metrics, predictions, class_metrics, event_metrics = (
         pd.concat(final_split(file.read_table()) for file in files.values())
-        for files in (inputs.metrics, inputs.predictions, inputs.class_metrics)
+        for files in (
+            inputs.metrics,
+            inputs.predictions,
+            inputs.class_metrics,
+            inputs.event_metrics,
+        )
     )
     return {
         "comparisons": {
             task: _comparison(rows)
-            for task in ("class", "caption")
+            for task in ("class", "event", "caption")
             if len(rows := metrics[metrics["task"] == task])
         },
         "classifiers": [
@@ -65,6 +70,7 @@ def _results(inputs: Inputs, classes: list[str]) -> dict[str, Any]:
             | _classifier(rows, class_metrics[class_metrics["model"] == model], classes)
             for model, rows in predictions[predictions["task"] == "class"].groupby("model")
         ],
+        "events": event_metrics.to_dict("records"),
         "samples": _samples(inputs, predictions[predictions["task"] == "caption"]),
     }
 

@@ -11,6 +11,7 @@ from clipmill.tasks.balance.output import BalanceOutput
 from clipmill.tasks.captions.output import CaptionsOutput
 from clipmill.tasks.download.output import DownloadOutput
 from clipmill.tasks.evaluate.output import EvaluateOutput
+from clipmill.tasks.evaluate.timelines import TimelinesOutput
 from clipmill.tasks.features.output import FeaturesOutput
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
@@ -38,6 +39,7 @@ class Report(JobStage[Inputs]):
     features: FeaturesOutput
     audit: AuditOutput
     train: TrainOutput
+    timelines: TimelinesOutput
     evaluate: EvaluateOutput
 
     def inputs(self, job: str) -> Inputs:
@@ -61,6 +63,7 @@ class Report(JobStage[Inputs]):
             metrics=self.evaluate.files("metrics.parquet"),
             predictions=self.evaluate.files("predictions.parquet"),
             class_metrics=self.evaluate.files("class_metrics.parquet"),
+            event_metrics=self.evaluate.files("event_metrics.parquet"),
         )
 
     @staticmethod

@@ -31,7 +31,7 @@ class Calibration(NamedTuple):
         highest = scaled[winners].clip(min=SMALLEST)
         scaled = np.minimum(scaled, np.nextafter(highest, 0)[:, None])
         scaled[winners] = highest
-        return scaled
+        return np.asarray(scaled)
 
 
 @torch.enable_grad()

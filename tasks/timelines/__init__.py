@@ -1,0 +1,1 @@
+"""Timelines of the held-out recordings, as `clipmill predict` would make them."""
