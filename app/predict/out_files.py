@@ -22,7 +22,10 @@ COLUMNS = {
     **{"label": pa.string(), "probability": pa.float64()},
     **dict.fromkeys(["caption", "error"], pa.string()),
 }
-OPTIONAL_COLUMNS = {"labels": pa.list_(pa.string()), "unsure": pa.bool_(), "guess": pa.string()}
+OPTIONAL_COLUMNS = {
+    **{"labels": pa.list_(pa.string()), "unsure": pa.bool_()},
+    **dict.fromkeys(["guess", "overall_label", "overall_caption"], pa.string()),
+}
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -62,6 +65,7 @@ def _rows(results: Sequence[Seen]) -> Iterator[Answer]:
         start = answer.get("start", 0.0)
         whole = {"start": start, "end": round(start + seconds, 3)} if seconds else {}
         if "timeline" in answer:
+            named |= {"overall_label": answer["label"], "overall_caption": answer["caption"]}
             yield from (named | span for span in answer["timeline"] or [whole])
         else:
             yield answer | whole | named

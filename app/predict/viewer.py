@@ -22,7 +22,7 @@ from clipmill.tasks.predict.spans import Span, TimedCaption
 from clipmill.tasks.predict.timeline import find_timelines
 from clipmill.tasks.train.model import as_pixels
 
-LONG_CLIPS = 3
+LONG_CLIPS = 4.5
 """A video gets a timeline if it is more than this many times as long as the training clips."""
 
 type Answer = dict[str, Any]

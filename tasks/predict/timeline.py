@@ -1,6 +1,6 @@
 """What happens when in a long recording, from one pass over it."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from clipmill.engine.stopping import check_stop, interruptible
 from clipmill.media.playback import sample_steadily
 from clipmill.tasks.features.extractor import Extractor, Pixels
 from clipmill.tasks.frames.settings import FrameSettings
-from clipmill.tasks.predict.moments import Moment, cut_moments, with_features
+from clipmill.tasks.predict.moments import cut_moments, with_features
 from clipmill.tasks.predict.pace import Pace, evenly
 from clipmill.tasks.predict.spans import Span, TimedCaption, label_spans
 from clipmill.tasks.predict.timed_captions import TimedCaptions
@@ -57,8 +57,13 @@ def find_timelines(
     scores = {model: WindowScores(model, pace.window_moments) for model in classifiers}
     captions = TimedCaptions(*captioner, pace) if captioner else None
     times = []
-    with closing(interruptible(cut_moments(pictures(), pace))) as moments:
-        for moment in _tracked(with_features(moments, extractors), pace):
+    with (
+        closing(interruptible(cut_moments(pictures(), pace))) as moments,  # in a thread of its own
+        progress.bar("timeline", round(pace.end - pace.start), "seconds") as shown,
+    ):
+        for moment in with_features(moments, extractors):
+            check_stop()
+            shown.advance(round(moment.end - pace.start) - shown.done)
             times.append((moment.start, moment.end))
             for reader in filter(None, (*scores.values(), captions)):
                 reader.add(moment)
@@ -69,11 +74,3 @@ def find_timelines(
         for model, own in scores.items()
     }
     return Timelines(spans, captions.finish() if captions else [], np.stack(whole))
-
-
-def _tracked(moments: Iterable[Moment], pace: Pace) -> Generator[Moment]:
-    with progress.bar("timeline", round(pace.end - pace.start), "seconds") as shown:
-        for moment in moments:
-            check_stop()
-            yield moment
-            shown.advance(round(moment.end - pace.start) - shown.done)

@@ -68,6 +68,7 @@ def test_every_format_holds_the_timeline(trained, record, tmp_path):
     for table in pd.read_csv(tmp_path / "a.CSV"), pd.read_parquet(tmp_path / "new/a.parquet"):
         assert list(table["label"].dropna()) == ["red", "blue", "blue"]
         assert list(table["end"].dropna().round()) == [3, 6, 1]
+        assert list(table["overall_label"].dropna()) == [answers[0]["label"]] * 2
         assert list(table["error"].notna()) == [False, False, False, True]
     model.predict(video, out=tmp_path / "a.vtt")
     change = f"00:00:{answers[0]['timeline'][0]['end']:06.3f}"
