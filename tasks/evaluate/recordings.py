@@ -18,7 +18,9 @@ def held_out_recordings(ingest: IngestOutput) -> dict[str, str]:
     """Return the split of each recording whose clips all validate, or all test."""
     clips = ingest.clips
     by_video = clips.groupby(["root", "path", "url"], dropna=False)["split"]
-    whole = clips["clip_id"].isin(list(ingest.recordings)) & (by_video.transform("nunique") == 1)
+    is_missing = clips["path"].isna() & clips["url"].isna()
+    in_one_split = is_missing | (by_video.transform("nunique") == 1)
+    whole = clips["clip_id"].isin(list(ingest.recordings)) & in_one_split
     splits = clips[whole & (clips["split"] != "train")].set_index("clip_id")["split"]
     # An event may have a file of its own, and is then not among its video's clips above.
     return {
