@@ -8,7 +8,7 @@ import pandas as pd
 from clipmill.engine.registry import load_registry
 from clipmill.storage.store import Store
 from support.processes import until
-from support.project import STAGES, USUAL_GRAPH, computed, example_plugins, write_clip
+from support.project import STAGES, USUAL_GRAPH, computed, example_plugins, tiny_backbone, write_clip
 from support.servers import serve
 
 PREFECT_FILE = Path(__file__).parents[2] / "prefect.yaml"
@@ -41,13 +41,14 @@ def test_full_has_named_tasks_edges_and_a_score_table(served, unbuilt, finished)
     assert served.edges(run) == {(s, name) for name in graph for s in graph[name].reads.values()}
 
 
-def test_sweep_runs_every_combination(served, built):
+def test_sweep_runs_every_combination(served, fresh):
+    fresh.configure(tiny_backbone(fresh.data / "weights.safetensors"))
     settings = {"train.seed": [1, 2], "train.models": [["vote"]]}
-    run = served.start("clipmill-sweep/sweep", built.workspace, settings=settings)
+    run = served.start("clipmill-sweep/sweep", fresh.workspace, settings=settings)
     assert served.finish(run)["name"] == "Completed"
     rows = served.table(run, "clipmill-sweep")
-    assert [(row["run"], row["train.seed"]) for row in rows] == [("2", "1"), ("3", "2")]
-    assert (built.workspace / "sweeps" / "train.seed+train.models.csv").exists()
+    assert [(row["run"], row["train.seed"]) for row in rows] == [("1", "1"), ("2", "2")]
+    assert (fresh.workspace / "sweeps" / "train.seed+train.models.csv").exists()
 
 
 def test_a_deployment_runs_the_plugins_of_its_workspace(served, fresh):
