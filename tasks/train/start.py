@@ -7,8 +7,9 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from clipmill.models.catalogue import PIXELS
+from clipmill.models.clip_text import TextEncoder, has_text_encoder
 from clipmill.models.float32 import full_float32
-from clipmill.models.logit_bias import has_text_encoder, word_directions
+from clipmill.models.logit_bias import word_directions
 from clipmill.models.network import Captioner, Classifier, Shape
 from clipmill.models.words import PAD, SPECIAL
 from clipmill.tasks.features.loading import read_weights
@@ -83,17 +84,17 @@ def untrained(inputs: Inputs, card: Card, training: Batches) -> Model:
     return model
 
 
-def _text_encoders(inputs: Inputs) -> dict[str, dict[str, Tensor]]:
-    """Return by layer the weights of the backbones that come with one."""
+def _text_encoders(inputs: Inputs) -> dict[str, TextEncoder]:
+    """Return by layer those of the backbones that come with one."""
     named = [source for source in inputs.backbones if source.name in inputs.features.names]
     weights = {source.name: read_weights(source.file()) for source in named}
-    return {layer: own for layer, own in weights.items() if has_text_encoder(own)}
+    return {name: TextEncoder(own, name) for name, own in weights.items() if has_text_encoder(own)}
 
 
 def _directions(inputs: Inputs, card: Card) -> Tensor:
     encoders = _text_encoders(inputs)
     each = [
-        word_directions(encoders[layer], layer, card.words)
+        word_directions(encoders[layer], card.words)
         if layer in encoders
         else torch.zeros(len(card.words), part.width)
         for layer, part in zip(card.layers, card.shape.parts, strict=True)
