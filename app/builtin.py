@@ -4,7 +4,7 @@ from typing import Any
 
 from clipmill.engine.registry import Registry
 from clipmill.models.backbones.catalogue import BACKBONES
-from clipmill.models.catalogue import MODELS
+from clipmill.models.catalogue import CLIP_MODELS, MODELS
 from clipmill.tasks.audit.stage import Audit
 from clipmill.tasks.balance.stage import Balance
 from clipmill.tasks.captions.stage import Captions
@@ -63,7 +63,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 def register(registry: Registry) -> None:
     for stage in STAGES:
         registry.add_stage(stage)
-    for name, spec in (*MODELS.items(), *BACKBONES.items()):
+    for name, spec in (*MODELS.items(), *CLIP_MODELS.items(), *BACKBONES.items()):
         registry.add(name, spec)
     registry.presets |= PRESETS
     registry.migrations += MIGRATIONS

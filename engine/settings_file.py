@@ -196,7 +196,8 @@ def write(workspace: Path, chosen: Mapping[str, Any]) -> Path:
                 plain = value is not None and not isinstance(value, BaseModel | dict)
                 lines.append(f"# {name} = {_toml(value) if plain else ''}".rstrip())
         if prefix:
-            lines.extend(f"{key} = {_toml(value)}" for key, value in left.items())
+            for key, value in left.items():  # Such a key may need quotes, as a class's name does.
+                lines.append(f"{tomlkit.key(key.split('.')).as_string()} = {_toml(value)}")
 
     describe(settings, "")
     with replacing(workspace / FILE_NAME) as temporary:

@@ -6,6 +6,8 @@ from typing import Any
 
 EMBEDDING = "embedding"
 """Stands for the last layer of every backbone, side by side. VGG16's is fc7."""
+CLIP = "clip"
+"""Stands for the layer of the first CLIP backbone. A model that reads it gets its text encoder."""
 PIXELS = "pixels"
 """Read in place of a layer by models that look at the frames themselves."""
 
@@ -17,6 +19,7 @@ class ModelSpec:
     classifies: bool = False
     captions: bool = False
     defaults: dict[str, Any] = field(default_factory=dict)  # its own training settings
+    reads_names: bool = False  # whether it classifies by the names of classes, without labels too
 
     def network_class(self) -> Any:
         return resolve_name(self.network) if isinstance(self.network, str) else self.network
@@ -76,3 +79,13 @@ MODELS = {
         defaults=_CAPTIONING,
     ),
 }
+CLIP_MODELS = {
+    "zero-shot": ModelSpec(
+        "clipmill.models.zero_shot:ZeroShot",
+        (CLIP,),
+        classifies=True,
+        defaults={"width": 4096, "dropout": 0.0},
+        reads_names=True,
+    ),
+}
+"""The models that need a CLIP backbone."""

@@ -1,6 +1,8 @@
 """The models of the `best` preset, which suit the embeddings of backbones such as CLIP."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +34,10 @@ class Kernel(Classifier):
         self.head = head = nn.Linear(shape.classes, shape.classes, bias=False)
         head.weight.data = self.INITIAL_LOGIT_SCALE * torch.eye(shape.classes)
 
+    def unsolved(self, clips: int) -> Self:
+        """Return a network like this one before it has seen labels, for so many training clips."""
+        return type(self)(replace(self.shape, clips=clips)).to(self.shares.device)
+
     def _unit_vectors(self, frames: Tensor) -> Tensor:
         return functional.normalize(self.scale(frames).mean(1))
 
@@ -45,17 +51,19 @@ class Kernel(Classifier):
     def solve_labels(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
         embedded = [(self._unit_vectors(frames), *labels) for frames, *labels in batches]
         vectors, flags, weights = map(torch.cat, zip(*embedded, strict=True))
+        self.shares.copy_(weights @ flags.float() / weights.sum())
+        self._regress(vectors, flags.float() - self.shares, weights)
+
+    def _regress(self, vectors: Tensor, targets: Tensor, weights: Tensor) -> None:
         evenly_spaced = torch.linspace(0, len(vectors) - 1, len(self.landmarks)).round().long()
         self.landmarks.copy_(vectors[evenly_spaced])
-        targets = flags.float()
-        self.shares.copy_(weights @ targets / weights.sum())
         left = self.RIDGE * self._kernel(self.landmarks.float()).double()
         left.diagonal().add_(1e-4)  # Two landmarks may be identical.
         right = torch.zeros_like(self.coefficients, dtype=torch.float64)
         for rows in torch.arange(len(vectors)).split(4096):
             kernel = self._kernel(vectors[rows]).double()
             left += kernel.T * weights[rows] @ kernel
-            right += kernel.T * weights[rows] @ (targets[rows] - self.shares).double()
+            right += kernel.T * weights[rows] @ targets[rows].double()
         self.coefficients.copy_(torch.linalg.solve(left, right))
 
     def encode(self, frames: Tensor) -> Encoded:

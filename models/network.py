@@ -28,6 +28,7 @@ class Shape:
     members: int = 1  # The number of networks in the ensemble.
     hints: bool = False  # Whether the model has a logit bias from CLIP's text encoder.
     multi_label: bool = False  # Whether a clip can be in several classes.
+    joint_width: int = 0  # The size of CLIP's space of pictures and texts, if the model uses it.
 
 
 class Encoded(NamedTuple):

@@ -132,7 +132,10 @@ def _classes(
     else:
         truth = examples.clips["class_id"].to_numpy()
         predictions["truth"] = names[truth]
-        largest = int(np.bincount(learned.clips["class_id"]).argmax())
+        # A model that has only the names of its classes is compared with the split's largest.
+        largest = int(
+            np.bincount(learned.clips["class_id"] if learned.clip_ids else truth).argmax()
+        )
         metrics = scores.score_classes(truth, likeliest, largest)
         each = scores.score_each_class(truth, likeliest, card.classes)
         flags = truth[:, None] == range(len(names))

@@ -25,7 +25,7 @@ def score_labels(
     """Return mAP, micro F1 and macro F1. A mean over classes leaves out those that no clip has."""
     if not truth.any():
         return []
-    baselines = _baselines(truth, training_truth)
+    baselines = _baselines(truth, training_truth if training_truth.any() else truth)
     scores = weighted_scores(truth, probabilities, chosen, resampled_counts(len(truth)))
     return [centred_score(name, values, baselines[name]) for name, values in scores.items()]
 

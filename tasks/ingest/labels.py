@@ -30,13 +30,15 @@ def merge_labels(clips: list[Clip], notes: list[str]) -> None:
 
 def spell_as(merged: list[Clip], others: list[Clip]) -> None:
     """Spell the `labels` of further clips as the merged ones do, and set their `label`."""
-    known = {_plain(label): label for clip in merged if others for label in clip.labels or ()}
+    known = {plain_label(label): label for clip in merged if others for label in clip.labels or ()}
     for clip in others:
-        labels = dict.fromkeys(known.setdefault(_plain(each), each) for each in clip.labels or ())
+        labels = dict.fromkeys(
+            known.setdefault(plain_label(each), each) for each in clip.labels or ()
+        )
         clip.labels, clip.label = tuple(labels), next(iter(labels)) if len(labels) == 1 else None
 
 
-def _plain(label: str) -> str:
+def plain_label(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
@@ -44,7 +46,7 @@ def _common_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:
     """Labels that differ only in case or spacing take their most common spelling."""
     classes = defaultdict(list)
     for label in counts:
-        classes[_plain(label)].append(label)
+        classes[plain_label(label)].append(label)
     chosen = {
         label: max(spellings, key=lambda spelling: (counts[spelling], spelling)).strip()
         for spellings in classes.values()

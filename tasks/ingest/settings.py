@@ -13,13 +13,33 @@ from pydantic import (
     field_validator,
 )
 
-from clipmill.engine.section import Section, UserPath, listed
+from clipmill.engine.section import Section, UserPath, flatten, listed
+from clipmill.tasks.ingest.labels import plain_label
 
 PATTERN_GROUPS = ("label", "group", "split")
 ROLES = (
     *("clip_id", "video", "url", "path", "start", "end", "duration", "window", "fps"),
     *("label", "labels", "caption", "split", "group"),
 )
+MAX_CLASSES = 2000
+
+
+def _descriptions(value: object) -> dict[str, object]:
+    """Give each class a list of descriptions. In a list of classes, each name describes itself."""
+    if isinstance(value, dict):  # A name with a dot in it has been read as nested tables.
+        pairs = [(name, listed(texts)) for name, texts in flatten(value).items()]
+    else:
+        pairs = [(str(name), [str(name)]) for name in value] if isinstance(value, list) else []
+    if not 2 <= len(pairs) <= MAX_CLASSES:
+        raise ValueError(f'give from 2 to {MAX_CLASSES:,} classes, as in ["cat", "dog"]')
+    seen = set()
+    for name, texts in pairs:
+        if not (isinstance(texts, list) and texts and all(str(t).strip() for t in [name, *texts])):
+            raise ValueError("each class needs a name, and its description must be text")
+        if plain_label(name) in seen:
+            raise ValueError(f"the class {name!r} is named twice")
+        seen.add(plain_label(name))
+    return {name.strip(): texts for name, texts in pairs}
 
 
 class Pretrain(Section):
@@ -36,6 +56,8 @@ class DataSettings(Section):
     """Folders or lists of clips to predict for. They take no part in training or scores."""
     background: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
     """A class for the time between a video's timed clips, if the lists name all its events."""
+    classes: Annotated[dict[str, list[str]], BeforeValidator(_descriptions)] | None = None
+    """For the zero-shot model: a list of class names, or a table of a description by name."""
     captions: UserPath | None = None
     """A table of clip_id and caption."""
     videos: UserPath | None = None

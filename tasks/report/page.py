@@ -29,6 +29,7 @@ def render(inputs: Inputs) -> str:
     clips = inputs.clips.query("not pretrain")
     classes = inputs.classes.read_table()
     usable = clips[clips["clip_id"].isin(list(inputs.frames))]
+    histories = [file.read_table() for file in inputs.history.values()]
     return fill(
         "report/report.html",
         listed=len(clips),
@@ -38,8 +39,8 @@ def render(inputs: Inputs) -> str:
         notes=inputs.notes,
         distribution=charts.class_distribution(classes) if len(classes) else None,
         dropped=list(classes["label"][classes["class_id"] < 0]),
-        curves=[charts.training_curve(file.read_table()) for file in inputs.history.values()],
-        **_results(inputs, list(classes["label"][classes["class_id"] >= 0])),
+        curves=[charts.training_curve(history) for history in histories if len(history)],
+        **_results(inputs),
         spelling=_spelling(inputs),
         failures=_failures(inputs.failures),
         settings=inputs.settings,
@@ -47,7 +48,7 @@ def render(inputs: Inputs) -> str:
     )
 
 
-def _results(inputs: Inputs, classes: list[str]) -> dict[str, Any]:
+def _results(inputs: Inputs) -> dict[str, Any]:
     if not inputs.metrics:
         return {"comparisons": {}, "classifiers": [], "samples": []}
     metrics, predictions, class_metrics, event_metrics = (
@@ -66,8 +67,7 @@ def _results(inputs: Inputs, classes: list[str]) -> dict[str, Any]:
             if len(rows := metrics[metrics["task"] == task])
         },
         "classifiers": [
-            {"name": model}
-            | _classifier(rows, class_metrics[class_metrics["model"] == model], classes)
+            {"name": model} | _classifier(rows, class_metrics[class_metrics["model"] == model])
             for model, rows in predictions[predictions["task"] == "class"].groupby("model")
         ],
         "events": event_metrics.to_dict("records"),
@@ -75,10 +75,8 @@ def _results(inputs: Inputs, classes: list[str]) -> dict[str, Any]:
     }
 
 
-def _classifier(
-    predictions: pd.DataFrame, each: pd.DataFrame, classes: list[str]
-) -> dict[str, Any]:
-    multi_label = each["threshold"].notna().any()
+def _classifier(predictions: pd.DataFrame, each: pd.DataFrame) -> dict[str, Any]:
+    classes, multi_label = list(each["label"]), each["threshold"].notna().any()
     if multi_label:
         overview = {"Average precisions": charts.average_precisions(each, len(predictions))}
     else:

@@ -91,7 +91,7 @@ class Batches:
     def _cut(self, order: NDArray[np.intp], chance: torch.Generator | None) -> Iterator[Batch]:
         # The first few to finish a race at these speeds are a weighted draw without replacement.
         finish = torch.empty(len(self._odds)).exponential_(generator=chance).numpy() / self._odds
-        for clips in np.array_split(order, len(self)):
+        for clips in np.array_split(order, len(self)) if self else ():
             check_stop()
             captions = [self._captions[clip] for clip in clips]
             captions = [own[finish[own].argsort()[: self._drawn]] for own in captions]

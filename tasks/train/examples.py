@@ -10,17 +10,19 @@ from numpy.typing import NDArray
 
 from clipmill.engine.errors import InputError
 from clipmill.engine.output import PendingError
-from clipmill.models.catalogue import PIXELS
+from clipmill.models.catalogue import CLIP, PIXELS
 from clipmill.tasks.balance.leaks import held_out_copies
 from clipmill.tasks.balance.output import BalanceOutput
 from clipmill.tasks.captions.output import CaptionsOutput
 from clipmill.tasks.features.arrays import Layer, StoredLayers
 from clipmill.tasks.features.output import FeaturesOutput
+from clipmill.tasks.features.settings import CLIP_ADVICE
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.labels import is_multi_label
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.segment.output import SegmentOutput
 from clipmill.tasks.segment.pieces import inherited
+from clipmill.tasks.train.named_classes import labels_among, spelled_as
 from clipmill.tasks.train.settings import TrainSettings
 from clipmill.tasks.vocabulary.output import VocabularyOutput
 
@@ -90,6 +92,8 @@ class Selection:
         has_captions = (self.ingest.table("raw_captions")["pretrain"] == pretrain).any()
 
         def can_learn(model: str) -> bool:
+            if self.settings.spec(model).reads_names:
+                return not pretrain and (has_labels or bool(self.ingest.settings.classes))
             if not (has_captions if self.settings.spec(model).captions else has_labels):
                 return False
             try:
@@ -102,6 +106,10 @@ class Selection:
     def layer_name(self, model: str) -> str:
         """Return the first of the layers that a model can read which the workspace has."""
         features, reads = self.features.settings, self.settings.spec(model).reads
+        if CLIP in reads:
+            if features.clip_backbone is None:
+                raise InputError(f"The {model} model needs a CLIP backbone. {CLIP_ADVICE}")
+            return features.clip_backbone
         if found := [name for name in reads if name in (PIXELS, *features.layers())]:
             return found[0]
         others = [name for name in features.registered if reads[0] in features.spec(name).layers]
@@ -125,6 +133,14 @@ class Selection:
         return self._selected[model, pretrain]
 
     @cached_property
+    def descriptions(self) -> dict[str, list[str]]:
+        """The classes of a model that reads names: `data.classes`, or else the labels."""
+        if named := self.ingest.settings.classes:
+            return spelled_as(self.ingest.labels, named)
+        kept = self.balance.classes() if self.balance.settings.classes != "all" else []
+        return {label: [label] for label in (kept if len(kept) > 1 else self.ingest.labels)}
+
+    @cached_property
     def _copies(self) -> set[str]:
         return set(held_out_copies(self.segment.clips, self.segment.rows_in(self.frames)))
 
@@ -137,9 +153,15 @@ class Selection:
         if spec.captions and captions.empty:
             clips = clips[:0]
         classes = self.balance.classes() if spec.classifies and not pretrain else []
+        classes = list(self.descriptions) if spec.reads_names else classes
         multi_label, label_sets = bool(classes) and is_multi_label(listed), None
         if multi_label or len(classes) > 1:
-            labels = self.balance.table("balance")[["clip_id", *UNLABELLED]]
+            labels = self.balance.table("balance")
+            if spec.reads_names:
+                labels = labels_among(classes, listed, labels)
+                # With several labels, a clip in none of the classes is an example against each.
+                labels = labels if multi_label else labels[labels["class_id"] != NO_CLASS]
+            labels = labels[["clip_id", *UNLABELLED]]
             if multi_label:
                 label_sets = labels[["clip_id", "class_id"]].sort_values(["clip_id", "class_id"])
                 labels = labels.drop_duplicates("clip_id").assign(class_id=NO_CLASS)

@@ -26,6 +26,7 @@ class Inputs:
     labels: pd.DataFrame  # class_id, weight and copies of each clip
     label_sets: pd.DataFrame | None  # clip_id and class_id, with several labels a clip
     classes: list[str]
+    descriptions: list[list[str]] | None  # of each class, for a model that reads them
     recordings: list[int]  # for each validation clip, a number that those of one recording share
     clip_seconds: float | None  # the median length of the training clips
     features: StoredLayers

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 
 from clipmill.engine.errors import RunError
 from clipmill.engine.stage import Job
+from clipmill.models.catalogue import CLIP
 from clipmill.models.float32 import full_float32
 from clipmill.models.words import Words
 from clipmill.tasks.features.device import choose_device
+from clipmill.tasks.features.text import load_text_encoder
 from clipmill.tasks.train.batches import Batches, spool
 from clipmill.tasks.train.calibration import fit_calibration
 from clipmill.tasks.train.inputs import Inputs
 from clipmill.tasks.train.loop import Trainer
 from clipmill.tasks.train.model import Model, random_state_lock, read_inputs
+from clipmill.tasks.train.recipe import Recipe
 from clipmill.tasks.train.start import card_for, untrained
 from clipmill.tasks.train.tally import tally
 from clipmill.tasks.train.thresholds import choose_thresholds
@@ -27,26 +30,41 @@ def train_model(inputs: Inputs, job: Job) -> None:
     device, examples, recipe = choose_device(job.context.device), inputs.examples(), inputs.recipe
     splits = [examples.within([split]) for split in ("train", "validate")]
     clip_ids = [clip_id for split in splits for clip_id in split.clip_ids]
+    encoder = load_text_encoder(inputs.backbones[0]) if CLIP in inputs.spec.reads else None
     with random_state_lock, job.context.store.scratch() as scratch:
-        arrays = spool(read_inputs(inputs.features, clip_ids), scratch / "inputs")
-        card = card_for(inputs, arrays.shape[1:], len(splits[0].clips))
+        if encoder and not clip_ids:  # It has only the names of its classes.
+            size = 0, inputs.extraction["frames.count"], len(encoder.image_projection)
+            arrays = np.empty(size, np.float16)
+        else:
+            arrays = spool(read_inputs(inputs.features, clip_ids), scratch / "inputs")
+        card = card_for(inputs, arrays.shape[1:], len(splits[0].clips), encoder)
         training, validation = (
             Batches(split, part, Words(card.words), recipe, device)
             for split, part in zip(splits, np.split(arrays, [len(splits[0].clips)]), strict=True)
         )
-        model = untrained(inputs, card, training)
-        trainer = Trainer(model.network, recipe, job.resume_file)
-        losses = trainer.fit(f"train {job.name}", training, validation)
-        if not math.isfinite(losses[trainer.best_epoch - 1][0]):
-            raise _diverged(job.name)
+        model = untrained(inputs, card, training, encoder)
+        history = _train(model, recipe, job, training, validation)
         if card.classes:
             _fit_to_validation(model, validation, np.array(inputs.recordings, np.intp))
     model.save(job.folder)
-    history = pd.DataFrame(losses, columns=["train_loss", "validate_loss"])
+    history.to_parquet(job.folder / "history.parquet", index=False)
+
+
+def _train(
+    model: Model, recipe: Recipe, job: Job, training: Batches, validation: Batches
+) -> pd.DataFrame:
+    """Return the model's rows of `history`. One that is solved in closed form has none."""
+    losses, best_epoch = [], 0
+    if recipe.epochs:
+        trainer = Trainer(model.network, recipe, job.resume_file)
+        losses = trainer.fit(f"train {job.name}", training, validation)
+        best_epoch = trainer.best_epoch
+        if not math.isfinite(losses[best_epoch - 1][0]):
+            raise _diverged(job.name)
+    history = pd.DataFrame(losses, columns=["train_loss", "validate_loss"], dtype=float)
     history.insert(0, "epoch", history.index + 1)
     history.insert(0, "model", job.name)
-    history["kept"] = history["epoch"] == trainer.best_epoch
-    history.to_parquet(job.folder / "history.parquet", index=False)
+    return history.assign(kept=history["epoch"] == best_epoch)
 
 
 def _fit_to_validation(model: Model, validation: Batches, recordings: NDArray[np.intp]) -> None:

@@ -32,6 +32,8 @@ def recipe_for(model: str, settings: TrainSettings, clips: int) -> Recipe:
     if not spec.captions:
         chosen = {key: value for key, value in chosen.items() if key not in CAPTIONING}
     recipe = Recipe(**spec.defaults | chosen)
+    if spec.reads_names:  # It is solved exactly, so further members would be copies.
+        return Recipe(width=recipe.width, dropout=0, epochs=0)
     steps = math.ceil(clips / recipe.batch_size)
     epochs = chosen.get("epochs", max(recipe.epochs, min(MIN_STEPS // steps, MAX_EPOCHS)))
     patience = chosen.get("patience", max(recipe.patience, epochs // 5))

@@ -1,10 +1,12 @@
 """The train stage."""
 
+from collections import defaultdict
 from functools import cached_property
 from statistics import median
 
 from clipmill.engine.keys import merge
 from clipmill.engine.stage import Cost, Job, JobStage, import_lock
+from clipmill.models.catalogue import ModelSpec
 from clipmill.tasks.balance.output import BalanceOutput
 from clipmill.tasks.captions.output import CaptionsOutput
 from clipmill.tasks.features import loaded
@@ -15,16 +17,21 @@ from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.segment.output import SegmentOutput
 from clipmill.tasks.train.examples import UNLABELLED, Selection
 from clipmill.tasks.train.inputs import Inputs
+from clipmill.tasks.train.named_classes import unnamed_label_notes
 from clipmill.tasks.train.output import WEIGHTS_FILE, TrainOutput
 from clipmill.tasks.train.recipe import recipe_for
 from clipmill.tasks.train.settings import TrainSettings
 from clipmill.tasks.vocabulary.output import VocabularyOutput
 
 PRETRAIN = "-pretrain"
-NEEDS = {
-    False: "A classifier needs usable training clips of at least two classes.",
-    True: "A captioner needs training clips with captions (data.captions) that have vectors.",
-}
+
+
+def _need(spec: ModelSpec) -> str:
+    if spec.reads_names:
+        return "It needs the names of at least two classes, in data.classes."
+    if spec.captions:
+        return "A captioner needs training clips with captions (data.captions) that have vectors."
+    return "A classifier needs usable training clips of at least two classes."
 
 
 class Train(JobStage[Inputs]):
@@ -73,7 +80,10 @@ class Train(JobStage[Inputs]):
         examples = examples.within(["train", "validate"])
         backbones = extractions(self.features.settings, self.context.store)
         read = [backbones[layer.backbone] for layer in stored.layers if layer.backbone]
-        pretrained = job in self._pretrained
+        pretrained, timed = job in self._pretrained, examples.within(["train"]).clip_ids
+        if not timed:  # A model that has only names takes the length of clips without labels.
+            clips = self.segment.clips.query("split != 'test'")["clip_id"]
+            timed = list(stored.rows[0].keys() & set(clips))
         return Inputs(
             model=model,
             plugin=self.settings.registered(model).plugin.digest,
@@ -83,8 +93,9 @@ class Train(JobStage[Inputs]):
             labels=examples.clips[list(UNLABELLED)],
             label_sets=examples.label_sets,
             classes=examples.classes,
+            descriptions=list(self._selection.descriptions.values()) if spec.reads_names else None,
             recordings=self._recordings(examples.within(["validate"]).clip_ids),
-            clip_seconds=self._median_seconds(examples.within(["train"]).clip_ids),
+            clip_seconds=self._median_seconds(timed),
             features=stored.only(examples.clip_ids),
             extraction=merge(map(self.hasher.describe, [self.frames.settings, *read])),
             backbones=[extraction.source for extraction in read],
@@ -112,14 +123,19 @@ class Train(JobStage[Inputs]):
         train_model(inputs, job)
 
     def notes(self) -> list[str]:
-        notes, trained = [], self._selection.trainable()
-        for captions, need in NEEDS.items():
-            asked = (m for m in self.settings.models if self.settings.spec(m).captions == captions)
-            if skipped := [model for model in asked if model not in trained]:
-                notes.append(f"Not trained: {', '.join(skipped)}. {need}")
-        splits = {model: self._selection.examples(model).clips["split"] for model in trained}
-        if blind := [model for model in trained if "validate" not in set(splits[model])]:
+        trained, skipped = self._selection.trainable(), defaultdict(list)
+        for model in self.settings.models:
+            if model not in trained:
+                skipped[_need(self.settings.spec(model))].append(model)
+        notes = [f"Not trained: {', '.join(models)}. {need}" for need, models in skipped.items()]
+        in_epochs = [model for model in trained if not self.settings.spec(model).reads_names]
+        splits = {model: self._selection.examples(model).clips["split"] for model in in_epochs}
+        if blind := [model for model in in_epochs if "validate" not in set(splits[model])]:
             notes.append(f"No usable clip validates {', '.join(blind)}, so the last epoch is kept.")
+        if self.ingest.settings.classes and in_epochs == trained:
+            notes.append("No model reads data.classes. Add zero-shot to train.models.")
+        elif self.ingest.settings.classes:
+            notes += unnamed_label_notes(self.ingest.labels, self._selection.descriptions)
         return notes
 
     def cost(self) -> Cost:

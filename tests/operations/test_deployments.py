@@ -8,7 +8,14 @@ import pandas as pd
 from clipmill.engine.registry import load_registry
 from clipmill.storage.store import Store
 from support.processes import until
-from support.project import STAGES, USUAL_GRAPH, computed, example_plugins, tiny_backbone, write_clip
+from support.project import (
+    STAGES,
+    USUAL_GRAPH,
+    computed,
+    example_plugins,
+    tiny_backbone,
+    write_clip,
+)
 from support.servers import serve
 
 PREFECT_FILE = Path(__file__).parents[2] / "prefect.yaml"
