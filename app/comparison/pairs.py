@@ -92,8 +92,8 @@ def compare_answers(results: tuple[Results, Results], models: tuple[str, str], t
     elif has_several_labels:
         tests = label_tests(old, new, sources, shared)
     else:
-        right = ((rows["prediction"] == rows["truth"]).to_numpy() for rows in (old, new))
-        tests = {"accuracy": exact_test(*right, sources=sources)}
+        before, after = ((rows["prediction"] == rows["truth"]).to_numpy() for rows in (old, new))
+        tests = {"accuracy": exact_test(before, after, sources)}
     same = bool((old["prediction"] == new["prediction"]).all())
     return Paired(tests, len(old), int(sources.max()) + 1, left_out, same)
 
@@ -103,11 +103,12 @@ def _within(answers: pd.DataFrame, classes: list[str], shared: list[str]) -> pd.
     columns, known = pd.Index(classes).get_indexer(pd.Index(shared)), frozenset(shared)
     probabilities = answers["probabilities"].map(lambda row: row[columns])
     labels = answers["labels"].map(known.intersection)
+    given: list[Any] = list(zip(labels, map(np.ndarray.tobytes, probabilities), strict=True))
     return answers.assign(
         truth=answers["true_labels"].map(known.intersection),
         labels=labels,
         probabilities=probabilities,
-        prediction=list(zip(labels, map(np.ndarray.tobytes, probabilities), strict=True)),
+        prediction=given,
     )
 
 

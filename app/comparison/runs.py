@@ -47,7 +47,7 @@ class Run:
         return files
 
     def table(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
-        return pd.read_parquet(self.files(name), columns=columns)  # type: ignore[arg-type]
+        return pd.read_parquet(self.files(name)[0].parent, columns=columns)
 
     def describe(self) -> dict[str, Any]:
         settings = self.record.get("settings", {})
