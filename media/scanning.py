@@ -74,7 +74,8 @@ class _Stretch:
                 if tick < reached:
                     raise ClipError(STARTS_OVER)
                 keyframe = tick
-            if tick >= final:
+            # A tick that is still the highest at a much later keyframe was damaged.
+            if tick >= final or (packet.is_keyframe and final not in recent):
                 final, final_duration = tick, packet.duration or 0
             self._pictures += 1
             self._repeats += tick in recent

@@ -6,9 +6,11 @@ comes out is shown at the nth timestamp, whichever packet it came from.
 
 import heapq
 import re
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
+from operator import attrgetter
 
 import av
 
@@ -20,6 +22,7 @@ MAX_REORDER = 16
 """No codec shows a picture more than this many places from where it is stored."""
 
 _PACKED_BITSTREAM = re.compile(rb"DivX\d+(b|Build)\d+p")
+_AVI_CHUNK_HEADER_BYTES = 8
 _TRIAL_PACKETS = 8
 _MAX_DELAY_PICTURES = 4
 
@@ -70,6 +73,17 @@ def sort(packets: Iterable[Packet], first: int, delay: int) -> Iterator[Packet]:
             oldest = waiting.popleft()
             oldest.pts = oldest.dts = max(first, heapq.heappop(stamps) - delay)
             yield oldest
+
+
+def look_up(packets: Iterable[Packet], stream: av.VideoStream) -> Iterator[Packet]:
+    """Take an AVI file's times from its index. FFmpeg counts packets, and damage loses some."""
+    entries = stream.index_entries
+    for packet in packets:
+        position = (packet.pos or 0) - _AVI_CHUNK_HEADER_BYTES
+        index = bisect_left(entries, position, key=attrgetter("pos"))
+        if index < len(entries) and entries[index].pos == position:
+            packet.dts = entries[index].timestamp
+        yield packet
 
 
 def fill_in(packets: Iterable[Packet], usual_duration: int) -> Iterator[Packet]:

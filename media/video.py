@@ -31,7 +31,7 @@ _SEEK_SECONDS = 10
 """Beyond this distance a seek is cheaper than reading up to the next picture."""
 _STEPS_BACK_SECONDS = (0, 1, 4, 16, 64, 256, 1024)
 _MAX_READ_ERRORS = 10_000
-"""After so many in a row, the demuxer is taken to be stuck."""
+"""After so many at one place in the file, the demuxer is taken to be stuck."""
 
 
 class Video:
@@ -59,6 +59,8 @@ class Video:
         self.delay = 0
         """The encoder delay subtracted from timestamps. The last picture stays that much longer."""
         self._repairs: list[Callable[[Iterator[Packet]], Iterator[Packet]]] = []
+        if self.format == "avi":
+            self._repairs.append(lambda packets: timestamps.look_up(packets, self.stream))
         self._skip_after_seek = 0
         first_packets = self._read_first_packets()
         if first_packets[0].has_sidedata("palette"):
@@ -215,16 +217,14 @@ class Video:
         return None
 
     def _stored_packets(self) -> Iterator[Packet]:
-        errors = 0
+        errors = position = 0
         while True:
             try:
-                for packet in self._container.demux(self.stream):
-                    if packet.size:
-                        errors = 0
-                        yield packet
+                yield from (packet for packet in self._container.demux(self.stream) if packet.size)
                 return
-            except av.InvalidDataError:
-                errors += 1
+            except av.InvalidDataError, av.BlockingIOError:  # MPEG-TS asks to try again.
+                errors = errors + 1 if self._file.tell() == position else 1
+                position = self._file.tell()
                 if not self.skips_damage or errors > _MAX_READ_ERRORS:
                     raise
 

@@ -19,8 +19,8 @@ WINDOWS = [(None, None), (0, 0.3), (0.9, 0.97), (1.7, 2.5), (2.62, 2.79), (2.77,
 
 
 @pytest.mark.parametrize("video", MISREAD, ids=lambda video: video.name)
-def test_the_pictures_are_those_that_a_player_shows(tmp_path, video):
-    path = video.write(tmp_path)
+def test_the_pictures_are_those_that_a_player_shows(written, video):
+    path = written(video)
     for window in WINDOWS:
         got = sample(path, *window, count=15, size=48)
         assert read_indices(got.pixels) == video.on_screen(*window, 15)

@@ -22,10 +22,10 @@ from support.videos import AWKWARD, Numbered, read_indices, steady, write_long, 
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, written):
     folder = tmp_path_factory.mktemp("awkward")
     for video in AWKWARD:
-        video.write(folder)
+        (folder / video.name).hardlink_to(written(video))
     return folder
 
 
@@ -42,6 +42,12 @@ def test_any_window_follows_the_rule(folder, video, start, length, count):
     window = start / 100, min(start + length, 450) / 100
     got = sample(folder / video.name, *window, count=count, size=48)
     assert read_indices(got.pixels) == video.on_screen(*window, count)
+
+
+def test_a_seek_in_a_program_stream_with_few_timestamps_lands_on_the_right_picture(folder):
+    for index in range(100):
+        got = sample(folder / "mpeg2.mpg", index / 25, (index + 1) / 25, count=1, size=48)
+        assert (read_indices(got.pixels), got.seconds.tolist()) == ([index], [index / 25])
 
 
 def test_seconds_count_from_the_first_displayed_picture(folder):
