@@ -23,7 +23,7 @@ def find_bounds(video: Video, windows: Sequence[Window]) -> list[Bounds | ClipEr
     for number, window in enumerate(windows):
         try:
             start, end = _span(*window)
-            limits.check_length(min(end, video.stated_seconds()) - start)
+            limits.check_length(min(end, video.container.stated_seconds()) - start)
             requests.append(Request(video.tick_at(start), video.tick_at(end), number, start, end))
         except ClipError as error:
             results[number] = error
@@ -78,7 +78,8 @@ def _is_joined(video: Video) -> bool:
     """
     seconds = []
     for place in range(_PROBES + 1):
-        packets = islice(video.packets_at_share(min(place / _PROBES, 0.998)), _PACKETS_PER_PROBE)
+        video.container.seek_to_share(min(place / _PROBES, 0.998))
+        packets = islice(video.container.packets(), _PACKETS_PER_PROBE)
         if ticks := [packet.dts for packet in packets if packet.dts is not None]:
             seconds.append(video.seconds(round(median(ticks))))
     return any(later < earlier - 1 for earlier, later in pairwise(seconds))

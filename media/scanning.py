@@ -113,7 +113,7 @@ class _Stretch:
         """Finish every request at the end of the video, given its last picture."""
         while self._waiting:
             self._open_next()
-        if self._video.is_cut_off():
+        if self._video.container.is_cut_off():
             raise ClipError(diagnosis.CUT_OFF)
         if not self._pictures:
             raise ClipError("the video has no pictures")
@@ -126,7 +126,8 @@ class _Stretch:
         _, request, pictures, repeats = heapq.heappop(self._open)
         try:
             limits.check_length(0, self._pictures - pictures)
-            if 3 * (self._repeats - repeats) > self._pictures - pictures:
+            many_repeat = 3 * (self._repeats - repeats) > self._pictures - pictures
+            if many_repeat and request.first < request.last:
                 raise ClipError(STARTS_OVER)
             if length is None or request.end <= length:
                 return request, (request.start, request.end)
@@ -142,7 +143,7 @@ def _check_enough_is_left(video: Video, start: float, end: float, length: float)
     def is_mostly_missing(until: float) -> bool:
         return until - length > max(length - start, _ROUNDING_SECONDS)
 
-    expected = video.expected_seconds()
+    expected = video.container.expected_seconds()
     if expected is not None and is_mostly_missing(min(end, expected)):
         raise ClipError(f"{diagnosis.CUT_OFF}: what follows {length:g} s is missing")
     if start >= length:

@@ -107,12 +107,14 @@ def _match_ticks(video: Video, ticks: Sequence[int]) -> Iterator[tuple[Packet, r
     ahead: deque[tuple[Packet, int | None]] = deque()  # A hidden picture has no tick.
     behind: deque[int] = deque()
     nearby: list[int] = []  # The ticks of both, sorted.
+    # Such codecs never reorder pictures, and their packets can be very large.
+    neighbours = 1 if video.stream.codec_context.codec.intra_only else _NEIGHBOURS
     for latest in chain(video.packets_between(ticks[0], ticks[-1]), [None]):
         if latest is not None:
             ahead.append((latest, tick := video.tick(latest) if video.is_shown(latest) else None))
             if tick is not None:
                 insort(nearby, tick)
-        while len(ahead) > (0 if latest is None else _NEIGHBOURS):
+        while len(ahead) > (0 if latest is None else neighbours):
             packet, tick = ahead.popleft()
             if tick is None:
                 yield packet, range(0)
@@ -123,5 +125,5 @@ def _match_ticks(video: Video, ticks: Sequence[int]) -> Iterator[tuple[Packet, r
             is_replaced = served and any(tick == later for _, later in ahead)
             yield packet, range(0) if is_replaced else served
             behind.append(tick)
-            if len(behind) > _NEIGHBOURS:
+            if len(behind) > neighbours:
                 nearby.remove(behind.popleft())

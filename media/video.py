@@ -1,6 +1,5 @@
-"""An open video: its main stream, the time of its first picture, and seeks that can be trusted."""
+"""An open video: its repaired timestamps, its first picture, and seeks that can be trusted."""
 
-import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -10,28 +9,17 @@ from typing import BinaryIO
 
 import av
 import numpy as np
-from av.container import InputContainer
-from av.stream import Discard, Disposition
 from numpy.typing import ArrayLike, NDArray
 
-from clipmill.media import diagnosis, limits, timestamps, truncation
+from clipmill.media import limits, timestamps
+from clipmill.media.container import Container
 from clipmill.media.errors import ClipError
 from clipmill.media.palettes import Palettes
 from clipmill.media.timestamps import MAX_REORDER, Packet
 
-_DECODER_OPTIONS = {"max_pixels": str(limits.MAX_VIDEO_PIXELS)}
-# Only self-contained formats and no protocol, so a file cannot name another file or a URL.
-# The audio formats are here to be refused as having no video.
-_CONTAINER_OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,apng,mxf,dv,rm,"
-    "nut,ivf,yuv4mpegpipe,mp3,wav,flac,aac",
-    "protocol_whitelist": "none",
-}
 _SEEK_SECONDS = 10
 """Beyond this distance a seek is cheaper than reading up to the next picture."""
 _STEPS_BACK_SECONDS = (0, 1, 4, 16, 64, 256, 1024)
-_MAX_READ_ERRORS = 10_000
-"""After so many at one place in the file, the demuxer is taken to be stuck."""
 
 
 class Video:
@@ -43,15 +31,8 @@ class Video:
         self.damage_count = 0
         """How many packets have failed to decode or given a flawed picture so far."""
         self.budget = limits.DecodingBudget()
-        self._file = file
-        self._size = file.seek(0, io.SEEK_END)
-        file.seek(0)
-        self._head = file.read(diagnosis.HEAD_BYTES)
-        if reason := diagnosis.known_non_video(self._head):
-            raise ClipError(reason)
-        self._is_truncated = self._size < truncation.expected_size(file, self._head)
-        self._open()
-        self.format = self._container.format.name.split(",")[0]
+        self.container = Container(file, skips_damage=skips_damage)
+        self.format = self.container.format
         base = self.stream.time_base or Fraction(1)
         self.time_base = Fraction(base.numerator, base.denominator)
         self.has_pts = self.format != "avi"
@@ -77,8 +58,12 @@ class Video:
         self.origin = self._find_origin(first_packets)
         """The tick of the first displayed picture."""
 
+    @property
+    def stream(self) -> av.VideoStream:
+        return self.container.stream
+
     def close(self) -> None:
-        self._container.close()
+        self.container.close()
 
     def tick(self, packet: Packet) -> int:
         tick = packet.pts if self.has_pts and packet.pts is not None else packet.dts
@@ -123,7 +108,7 @@ class Video:
         # A seek may land late or fail, so look at where it did land, and step further back.
         for target in self._seek_targets(tick):
             with suppress(av.FFmpegError):
-                self._container.seek(target, stream=self.stream)
+                self.container.seek(target)
                 packets = self._demux(skip=self._skip_after_seek)
                 if (key := self._find_keyframe(packets, tick)) is not None:
                     return chain([key], packets)
@@ -139,11 +124,6 @@ class Video:
                 if beyond > MAX_REORDER:
                     return
 
-    def packets_at_share(self, share: float) -> Iterator[Packet]:
-        """The packets that follow this share of an MPEG stream's bytes."""
-        self._container.seek(int(share * self._size), unsupported_byte_offset=True)
-        return self._demux(skip=1)
-
     def packets_from_keyframe(self, tick: int) -> Iterator[Packet]:
         return dropwhile(lambda p: not (p.is_keyframe and self.tick(p) == tick), self.packets(tick))
 
@@ -154,46 +134,10 @@ class Video:
         decoder.skip_frame = "DEFAULT"
         return decoder
 
-    def stated_seconds(self) -> float:
-        """The duration in the header. It can be absent (0) or wrong, so it is only a hint."""
-        return (self._container.duration or 0) / av.time_base
-
-    def is_cut_off(self) -> bool:
-        """Whether the file stops short of what its header or index describes."""
-        entries = self.stream.index_entries
-        if self.format == "mov" and len(entries) and not self._is_truncated:
-            # Only the index knows the length of a fragmented MP4.
-            last = entries[len(entries) - 1]
-            return last.pos + last.size > self._size
-        return self._is_truncated
-
-    def expected_seconds(self) -> float | None:
-        """The original duration of a truncated file with no index, or None if it looks whole."""
-        return truncation.expected_seconds(self._file, self._head)
-
-    def _open(self) -> None:
-        self._file.seek(0)
-        try:
-            self._container: InputContainer = av.open(
-                self._file, "r", options=_DECODER_OPTIONS, container_options=_CONTAINER_OPTIONS
-            )
-        except av.FFmpegError as error:
-            raise ClipError(diagnosis.why_unreadable(self._head, self._is_truncated)) from error
-        if self._is_truncated and not any(s.codec_context for s in self._container.streams.video):
-            raise ClipError(diagnosis.why_unreadable(self._head, self._is_truncated))
-        self.stream = _main_stream(self._container)
-        for stream in self._container.streams:
-            if stream is not self.stream:
-                stream.discard = Discard.all
-        decoder = self.stream.codec_context
-        limits.check_resolution(decoder.width, decoder.height, limits.MAX_VIDEO_PIXELS)
-        decoder.options = dict(_DECODER_OPTIONS)
-        decoder.thread_count = 1  # Decoding several clips in parallel is more efficient.
-
     def _seek_targets(self, tick: int) -> Iterator[int]:
         """Ticks ever further before `tick`, and then before the stated end if that is earlier."""
         second = max(1, round(1 / self.time_base))
-        end = self.first_keyframe + round(self.stated_seconds() * second)
+        end = self.first_keyframe + round(self.container.stated_seconds() * second)
         for latest in (tick, end) if self.first_keyframe < end < tick else (tick,):
             for back in _STEPS_BACK_SECONDS:
                 yield latest - back * second
@@ -216,20 +160,8 @@ class Video:
                 break
         return None
 
-    def _stored_packets(self) -> Iterator[Packet]:
-        errors = position = 0
-        while True:
-            try:
-                yield from (packet for packet in self._container.demux(self.stream) if packet.size)
-                return
-            except av.InvalidDataError, av.BlockingIOError:  # MPEG-TS asks to try again.
-                errors = errors + 1 if self._file.tell() == position else 1
-                position = self._file.tell()
-                if not self.skips_damage or errors > _MAX_READ_ERRORS:
-                    raise
-
     def _demux(self, skip: int = 0) -> Iterator[Packet]:
-        packets: Iterator[Packet] = islice(self._stored_packets(), skip, None)
+        packets: Iterator[Packet] = islice(self.container.packets(), skip, None)
         for repair in self._repairs:
             packets = repair(packets)
         return packets
@@ -238,8 +170,7 @@ class Video:
         return dropwhile(lambda packet: not packet.is_keyframe, self._demux())
 
     def _rewind(self) -> Iterator[Packet]:
-        self.close()
-        self._open()
+        self.container.rewind()
         return self._from_next_keyframe()
 
     def _read_first_packets(self, rewind: bool = False) -> list[Packet]:
@@ -288,16 +219,3 @@ class Video:
             if not packet.is_discard
         )
         return min(islice(shown, MAX_REORDER), default=self.first_keyframe)
-
-
-def _main_stream(container: InputContainer) -> av.VideoStream:
-    extras = Disposition.attached_pic | Disposition.timed_thumbnails
-    streams = [stream for stream in container.streams.video if not stream.disposition & extras]
-    if not streams:
-        only = ", only sound" if container.streams.audio else ""
-        raise ClipError(f"the file has no video stream{only}")
-    best = container.streams.best("video")
-    stream = next((stream for stream in streams if stream is best), streams[0])
-    if stream.codec_context is None:
-        raise ClipError("the video's codec is not supported; re-encode it as H.264")
-    return stream

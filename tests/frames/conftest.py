@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from clipmill.media import decoding
-from clipmill.media.video import Video
+from clipmill.media.container import Container
 from support.misread import MISREAD
 from support.videos import AWKWARD, Numbered, steady
 
@@ -52,11 +52,7 @@ def long(request):
 def work(monkeypatch):
     """Counts the packets `demuxed` and `decoded`, and the `bytes` read, which include seeks."""
     counts = Counter()
-    stored_packets, decode_packet, start = (
-        Video._stored_packets,
-        decoding._decode_packet,
-        Video.__init__,
-    )
+    packets, start, decode_packet = Container.packets, Container.__init__, decoding._decode_packet
 
     class CountingFile:
         def __init__(self, file):
@@ -67,8 +63,11 @@ def work(monkeypatch):
             counts["bytes"] += len(data)
             return data
 
-    def count_demuxed(video):
-        for packet in stored_packets(video):
+    def count_bytes(container, file, **options):
+        start(container, CountingFile(file), **options)
+
+    def count_demuxed(container):
+        for packet in packets(container):
             counts["demuxed"] += 1
             yield packet
 
@@ -76,7 +75,7 @@ def work(monkeypatch):
         counts["decoded"] += packet is not None
         return decode_packet(video, packet, tick)
 
-    monkeypatch.setattr(Video, "_stored_packets", count_demuxed)
+    monkeypatch.setattr(Container, "packets", count_demuxed)
     monkeypatch.setattr(decoding, "_decode_packet", count_decoded)
-    monkeypatch.setattr(Video, "__init__", lambda v, file, **k: start(v, CountingFile(file), **k))
+    monkeypatch.setattr(Container, "__init__", count_bytes)
     return counts

@@ -82,6 +82,12 @@ def test_joined_recordings_are_refused_and_not_taken_for_their_last_part(tmp_pat
         clip_bounds(tmp_path / "a.ts", None, None)
 
 
+def test_a_transport_stream_whose_clock_wraps_is_not_taken_for_joined(tmp_path):
+    path = Numbered("a.ts", first_second=2**33 // 90_000 - 2).write(tmp_path)
+    assert clip_bounds(path, None, None) == (0, 4)
+    assert indices(path, None, None, 1) == [12, 37, 62, 87]
+
+
 def test_a_day_is_within_the_limits_and_three_days_are_not(tmp_path, monkeypatch):
     path = Numbered("a.mkv", steady(144, Fraction(1, 1800))).write(tmp_path)
     clock = count(step=100)  # Each packet takes 100 s.
@@ -135,6 +141,13 @@ def test_a_damaged_stretch_costs_only_its_own_pictures(written, long, tmp_path):
         played = seconds(path)
         assert played == sorted(set(played))
         assert played[-225:] == [index / 5 for index in range(375, 600)]
+
+
+def test_a_transport_stream_is_played_past_a_megabyte_with_no_packet(tmp_path):
+    path = Numbered("a.ts").write(tmp_path)
+    data, middle = path.read_bytes(), path.stat().st_size // 376 * 188
+    path.write_bytes(data[:middle] + bytes(188 * 6000) + data[middle:])
+    assert seconds(path) == [index / 25 for index in range(100)]
 
 
 def test_a_video_with_no_whole_picture_is_refused(written, tmp_path):
