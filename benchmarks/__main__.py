@@ -8,6 +8,7 @@ from pathlib import Path
 PARTS = (
     "extraction",
     "sampling",
+    "windows",
     "feeding",
     "epochs",
     "commands",
