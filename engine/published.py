@@ -7,7 +7,9 @@ import pandas as pd
 from clipmill.engine.errors import InputError
 from clipmill.engine.request import Request
 from clipmill.engine.stage import Stage
+from clipmill.storage.bundles import Bundle, Bundles
 from clipmill.storage.shards import Row, read_shard
+from clipmill.storage.upkeep import damage
 from clipmill.storage.views import Record
 
 
@@ -63,6 +65,16 @@ class Published:
                 raise self._damaged(stage)
             rows |= {row.entry.name: row for row in shard.rows()}
         return dict(sorted(rows.items()))
+
+    def checked_bundle(self, stage: str, job: str) -> Bundle:
+        """Return the files of a published job, such as a model's, if their checksums hold."""
+        bundle = Bundles(self._request.store, stage).get(self.record(stage)["state"]["keys"][job])
+        if bundle is None:
+            raise InputError(f"The files of {job} are damaged. `clipmill run` repairs them.")
+        files = [(bundle.folder / file, checksum) for file, checksum in bundle.digests.items()]
+        for path, _ in damage(files):
+            raise InputError(f"{path} is damaged. Delete it, and `clipmill run` makes it again.")
+        return bundle
 
     def _damaged(self, table: str) -> InputError:
         return InputError(f"A file of the {table} table is damaged. `clipmill run` repairs it.")

@@ -20,6 +20,11 @@ class ModelSpec:
     captions: bool = False
     defaults: dict[str, Any] = field(default_factory=dict)  # its own training settings
     reads_names: bool = False  # whether it classifies by the names of classes, without labels too
+    retrieves: bool = False  # whether it is a `Retrieval`, which learns from captions to search
+
+    @property
+    def learns_from_captions(self) -> bool:
+        return self.captions or self.retrieves
 
     def network_class(self) -> Any:
         return resolve_name(self.network) if isinstance(self.network, str) else self.network
@@ -86,6 +91,18 @@ CLIP_MODELS = {
         classifies=True,
         defaults={"width": 4096, "dropout": 0.0},
         reads_names=True,
+    ),
+    "retrieval": ModelSpec(
+        "clipmill.models.retrieval:Retrieval",
+        (CLIP,),
+        defaults={
+            "batch_size": 256,
+            "captions_per_clip": 20,
+            "dropout": 0.3,
+            "learning_rate": 3e-4,
+            "weight_decay": 1.0,
+        },
+        retrieves=True,
     ),
 }
 """The models that need a CLIP backbone."""

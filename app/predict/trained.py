@@ -10,8 +10,6 @@ from clipmill.engine.request import Request
 from clipmill.models.backbones.catalogue import BackboneSpec
 from clipmill.models.catalogue import ModelSpec
 from clipmill.predict.predictor import PluginUsed, Predictor, Setup
-from clipmill.storage.bundles import Bundles
-from clipmill.storage.upkeep import damage
 from clipmill.tasks.download.settings import DownloadSettings
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.settings import FeatureSettings
@@ -31,15 +29,12 @@ def trained_predictor(request: Request, names: Sequence[str]) -> Predictor:
         raise InputError("The last run trained no model. That needs labels or captions.")
     metrics = published.table("metrics") if published.has("metrics") else None
     classifier, captioner = choose(trained, names, validation_scores(metrics))
-
-    folders = {}
-    for name in filter(None, (classifier, captioner)):
-        if (bundle := Bundles(request.store, "train").get(keys[name])) is None:
-            raise InputError(f"The {name} model is damaged. `clipmill run` repairs it.")
-        files = [(bundle.folder / file, checksum) for file, checksum in bundle.digests.items()]
-        for path, _ in damage(files):
-            raise InputError(f"{path} is damaged. Delete it, and `clipmill run` trains it again.")
-        folders[name] = bundle.folder
+    if not (chosen := list(filter(None, (classifier, captioner)))):
+        raise InputError(
+            f"The {(names or list(trained))[0]} model gives no class or caption. "
+            "`clipmill search` uses it."
+        )
+    folders = {name: published.checked_bundle("train", name).folder for name in chosen}
     cards = [Card.read(folder) for folder in folders.values()]
     made_with, backbones = cards[0].inputs, _backbones(request, cards)
     registered = {name: known[name].plugin for name in folders}

@@ -37,6 +37,7 @@ class Collection:
         in_settings = merge(map(hasher.describe, backbones.values()))
         if not in_settings.items() <= record["state"]["inputs"].items():
             raise InputError("The [features] settings have changed since the last run. Run again.")
+        self.described = hasher.describe(self.extraction)
         layer = settings.layers_of(self.extraction.backbone)[-1]
         self.features = StoredLayers([layer], [feature_rows])
 

@@ -12,13 +12,13 @@ from clipmill.engine.request import Request
 from clipmill.media.errors import ClipError
 from clipmill.media.sampling import sample
 from clipmill.models.matching import mean_vectors
+from clipmill.search.choice import choose_space
 from clipmill.search.collection import Collection, Rows
 from clipmill.search.index import VERSION, Index, open_index
-from clipmill.search.space import ClipSpace, PictureSpace, Space
+from clipmill.search.space import ClipSpace, Space
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.fingerprints import digest, signature
 from clipmill.tasks.features.loading import load_extractor
-from clipmill.tasks.features.text import load_text_encoder
 from clipmill.tasks.frames.settings import FrameSettings
 from clipmill.tasks.ingest.link_secrets import public_link
 
@@ -26,13 +26,13 @@ from clipmill.tasks.ingest.link_secrets import public_link
 class Searcher:
     def __init__(self, request: Request) -> None:
         self._request = request
-        stages = [node.name for node in request.graph.needed_for(["features"])]
+        stages = [node.name for node in request.graph.needed_for(["train"])]
         self._records = [request.views(stage).record_path(stage) for stage in stages]
         self._loaded = self._signatures()
         self._collection = Collection(request)
 
     def is_current(self) -> bool:
-        """Return whether no run has published other clips or features since this was loaded."""
+        """Return whether the published clips, features and models are still those it loaded."""
         return self._signatures() == self._loaded
 
     def _signatures(self) -> list[str]:
@@ -65,10 +65,7 @@ class Searcher:
 
     @cached_property
     def _space(self) -> Space:
-        collection = self._collection
-        if collection.has_text_encoder:
-            return ClipSpace(load_text_encoder(collection.extraction.source))
-        return PictureSpace(next(collection.features.read([collection.clip_ids[0]])).shape[-1])
+        return choose_space(self._request, self._collection)
 
     @cached_property
     def _index(self) -> Index:

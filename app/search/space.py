@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from clipmill.models.clip_text import TextEncoder
 from clipmill.models.matching import query_bank
+from clipmill.models.retrieval import Retrieval
 from clipmill.storage.fingerprints import digest
 
 PICTURE_WIDTH = 512
@@ -47,6 +48,20 @@ class ClipSpace:
     def bank(self) -> Tensor:
         """The queries against which each clip's hubness is measured."""
         return self.queries(query_bank())
+
+
+class TrainedSpace(ClipSpace):
+    """CLIP's space as a retrieval model has corrected it."""
+
+    def __init__(self, encoder: TextEncoder, network: Retrieval, weights_digest: str) -> None:
+        super().__init__(encoder)
+        self._network, self.key = network, digest(self.key, weights_digest)
+
+    def frames(self, features: Tensor) -> Tensor:
+        return self._network.encode(features).steps
+
+    def queries(self, texts: Sequence[str]) -> Tensor:
+        return self._network.queries(super().queries(texts))
 
 
 type Space = PictureSpace | ClipSpace

@@ -18,9 +18,12 @@ TITLES = {
     "meteor": "METEOR",
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr",
+    **{f"r{k}": f"R@{k}" for k in (1, 5, 10)},
+    "median_rank": "Median rank",
 }
-LOWER_IS_BETTER = ["calibration_error"]
-HEADLINE = ["accuracy", "map", "micro_f1", "event_map", "bleu4", "cider"]
+LOWER_IS_BETTER = ["calibration_error", "median_rank"]
+HEADLINE = ["accuracy", "map", "micro_f1", "event_map", "bleu4", "cider", "r1"]
+SCORED_ON_NEW_SCENES = ["class", "caption"]
 
 
 def final_split(table: pd.DataFrame) -> pd.DataFrame:
@@ -31,7 +34,7 @@ def final_split(table: pd.DataFrame) -> pd.DataFrame:
 
 def differs_on_new_scenes(metrics: pd.DataFrame) -> bool:
     """Say whether a test score, as it is shown, is another or none on the clips of new scenes."""
-    test = metrics[(metrics["split"] == "test") & (metrics["task"] != "event")]
+    test = metrics[(metrics["split"] == "test") & metrics["task"].isin(SCORED_ON_NEW_SCENES)]
     return bool((test["new_scene_value"].round(3) != test["value"].round(3)).any())
 
 
@@ -57,7 +60,7 @@ def headline(metrics: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _on_new_scenes(row: Mapping[Hashable, Any]) -> str:
-    if row["task"] == "event":
+    if row["task"] not in SCORED_ON_NEW_SCENES:
         return ""
     if not row["new_scene_clips"]:
         return "none is new"

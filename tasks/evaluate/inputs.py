@@ -10,6 +10,7 @@ from clipmill.models.catalogue import ModelSpec
 from clipmill.storage.shards import Row
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.arrays import StoredLayers
+from clipmill.tasks.features.sources import Source
 
 HELD_OUT = ("validate", "test")
 
@@ -38,4 +39,5 @@ class Inputs:
     frames: dict[str, Row]  # of the training and test clips, whose scenes are compared
     recordings: Recordings | None
     coverage: Coverage
+    clip: Unkeyed[Source | None]  # a retrieval model's backbone, which its card describes
     settings: EvaluateSettings | None  # None for a classifier, which none of them affects

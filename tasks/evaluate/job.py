@@ -1,6 +1,6 @@
 """One model's predictions and scores on the validation and test splits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -8,16 +8,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import torch
 
 from clipmill.engine import progress
 from clipmill.engine.stage import Job
+from clipmill.models.matching import query_bank
+from clipmill.models.retrieval import Retrieval
 from clipmill.tasks.evaluate import multi_label, scores
 from clipmill.tasks.evaluate.calibration_error import score_calibration
 from clipmill.tasks.evaluate.events import score_events
 from clipmill.tasks.evaluate.inputs import HELD_OUT, Inputs, Recordings
+from clipmill.tasks.evaluate.retrieval import rank_clips, score_ranks
 from clipmill.tasks.evaluate.scenes import new_scenes
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.features.device import choose_device
+from clipmill.tasks.features.text import load_text_encoder
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.model import Card, Model, Prediction, random_state_lock, read_inputs
 
@@ -36,6 +41,7 @@ SCHEMAS = {
         labels=pa.list_(pa.string()),
         true_labels=pa.list_(pa.string()),
         new_scene=pa.bool_(),
+        rank=pa.int64(),
     ),
     "metrics": _schema(
         "model split task metric",
@@ -60,21 +66,34 @@ SCHEMAS = {
     ),
 }
 Tables = dict[str, pd.DataFrame]
+Scored = tuple[str, str, Tables]  # with their split and task
 
 
 def evaluate_model(inputs: Inputs, job: Job) -> None:
     folder, device = inputs.model[0].path.parent, choose_device(job.context.device)
-    with random_state_lock:
-        model = Model.load(folder, inputs.spec, device)
+    with random_state_lock:  # A search runs on the CPU.
+        model = Model.load(folder, inputs.spec, torch.device("cpu") if inputs.clip else device)
     examples = Examples(inputs.clips, inputs.captions, model.card.classes, inputs.label_sets)
+    score = _score_searches if inputs.spec.retrieves else _score_answers
+    rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
+    for split, task, tables in score(model, examples, inputs):
+        for name, table in tables.items():
+            coverage = inputs.coverage["class" if task == "class" else "caption"][split]
+            counts = {"scored": tables["predictions"]["clip_id"].nunique(), **coverage}
+            table = table.assign(model=job.name, split=split, task=task, **counts)
+            rows[name] += table.to_dict("records")
+    for name, schema in SCHEMAS.items():
+        pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
+
+
+def _score_answers(model: Model, examples: Examples, inputs: Inputs) -> Iterator[Scored]:
     settings, training = inputs.settings or EvaluateSettings(), examples.within(["train"])
     fixed = scores.best_fixed_caption(training.captions) if model.card.words else ""
     new = new_scenes(inputs.frames, examples.within(["test"]).clip_ids, training.clip_ids)
-    rows: dict[str, list[Any]] = {table: [] for table in SCHEMAS}
     for split in HELD_OUT:
         held_out = examples.within([split])
         answers = model.predict(read_inputs(inputs.features, held_out.clip_ids), settings)
-        clip_ids = progress.track(held_out.clip_ids, f"evaluate {job.name}", "clips")
+        clip_ids = progress.track(held_out.clip_ids, f"evaluate {model.card.name}", "clips")
         predicted = dict(zip(clip_ids, answers, strict=True))
         meteor = settings.meteor and split == "test"
         scorers = {
@@ -85,14 +104,21 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
             tables = score(held_out)
             if tables and split == "test":
                 tables |= _with_new_scenes(tables, held_out.only(new), score)
-            for name, table in tables.items():
-                counts = {"scored": len(tables["predictions"]), **inputs.coverage[task][split]}
-                table = table.assign(model=job.name, split=split, task=task, **counts)
-                rows[name] += table.to_dict("records")
-        for name, table in _events(inputs.recordings, split, model.card).items():
-            rows[name] += table.assign(model=job.name, split=split, task="event").to_dict("records")
-    for name, schema in SCHEMAS.items():
-        pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
+            yield split, task, tables
+
+
+def _score_searches(model: Model, examples: Examples, inputs: Inputs) -> Iterator[Scored]:
+    """There is no score on new scenes, since fewer clips to choose from make a search easier."""
+    (network,) = model.network.eval()
+    assert isinstance(network, Retrieval) and inputs.clip
+    encoder = load_text_encoder(inputs.clip)
+    with torch.no_grad():
+        bank = network.queries(encoder(query_bank()))
+    for split in HELD_OUT:
+        if len(captions := examples.within([split]).captions):
+            ranked = rank_clips(network, encoder, bank, inputs.features, captions)
+            metrics = pd.DataFrame(score_ranks(ranked))
+            yield split, "retrieval", {"predictions": ranked, "metrics": metrics}
 
 
 def _with_new_scenes(tables: Tables, new: Examples, score: Callable[[Examples], Tables]) -> Tables:

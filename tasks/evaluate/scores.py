@@ -26,7 +26,7 @@ class Score(NamedTuple):
     baseline: float
 
 
-def _bootstrap(
+def bootstrap(
     score: Callable[[Indices], dict[str, float]], clips: int, baseline: dict[str, float]
 ) -> list[Score]:
     """Score all clips, and add percentile intervals from resampling the clips."""
@@ -61,7 +61,7 @@ def _class_scores(truth: Indices, predicted: Indices) -> dict[str, float]:
 
 def score_classes(truth: Indices, predicted: Indices, largest_class: int) -> list[Score]:
     baseline = _class_scores(truth, np.full_like(truth, largest_class))
-    accuracy, macro_f1 = _bootstrap(
+    accuracy, macro_f1 = bootstrap(
         lambda clips: _class_scores(truth[clips], predicted[clips]), len(truth), baseline
     )
     # The bootstrap would give an interval of zero width if every prediction were correct.
@@ -82,7 +82,7 @@ def score_captions(
 ) -> list[Score]:
     scorer = CaptionScorer(references)
     baseline = scorer.measure([fixed] * len(captions)).scores()
-    scores = _bootstrap(scorer.measure(captions).scores, len(captions), baseline)
+    scores = bootstrap(scorer.measure(captions).scores, len(captions), baseline)
     if with_meteor and (value := meteor(captions, references)) is not None:
         scores.append(Score("meteor", value, np.nan, np.nan, np.nan))
     return scores

@@ -8,6 +8,7 @@ from clipmill.tasks.evaluate.output import EvaluateOutput
 from clipmill.tasks.evaluate.recordings import true_events
 from clipmill.tasks.evaluate.settings import EvaluateSettings
 from clipmill.tasks.evaluate.timelines import TimelinesOutput
+from clipmill.tasks.features.sources import Source, extractions
 from clipmill.tasks.frames.output import FramesOutput
 from clipmill.tasks.ingest.output import IngestOutput
 from clipmill.tasks.segment.output import SegmentOutput
@@ -53,6 +54,7 @@ class Evaluate(JobStage[Inputs]):
             frames={i: self.frames.row(i) for i in examples.within(["train", "test"]).clip_ids},
             recordings=self._recordings(job, examples.classes),
             coverage=self._coverage(examples),
+            clip=self._clip_backbone(job) if registered.spec.retrieves else None,
             settings=settings,
         )
 
@@ -62,6 +64,11 @@ class Evaluate(JobStage[Inputs]):
         spans = self.timelines.spans.rename(columns={"clip_id": "recording"})
         own = spans[spans.pop("model") == model].reset_index(drop=True)
         return Recordings(true_events(self.ingest, classes), own, seconds)
+
+    def _clip_backbone(self, job: str) -> Source:
+        selection = self.train.selection
+        backbones = extractions(selection.features.settings, self.context.store)
+        return backbones[selection.layer_name(job)].source
 
     def _coverage(self, examples: Examples) -> Coverage:
         clips, fixes = self.segment.clips.query("not pretrain"), self.segment.corrections

@@ -114,7 +114,7 @@ def confusion(predictions: pd.DataFrame, classes: list[str]) -> bytes:
 
 
 def sweep(setting: str, metrics: pd.DataFrame) -> bytes:
-    shown = [name for name in ("accuracy", "map", "cider") if name in set(metrics["metric"])]
+    shown = [name for name in ("accuracy", "map", "cider", "r1") if name in set(metrics["metric"])]
     with _figure(max(len(shown), 1), 4.5, 3.2) as (row, svg):
         for axes, metric in zip(row, shown, strict=False):
             for model, runs in metrics[metrics["metric"] == metric].groupby("model"):

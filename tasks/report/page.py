@@ -63,7 +63,7 @@ def _results(inputs: Inputs) -> dict[str, Any]:
     return {
         "comparisons": {
             task: _comparison(rows)
-            for task in ("class", "event", "caption")
+            for task in ("class", "event", "caption", "retrieval")
             if len(rows := metrics[metrics["task"] == task])
         },
         "classifiers": [

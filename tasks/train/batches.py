@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from clipmill.engine.stopping import check_stop
+from clipmill.models.clip_text import TextEncoder
 from clipmill.models.words import MAX_LENGTH, PAD, Words
+from clipmill.tasks.features.text import embed_texts
 from clipmill.tasks.train.agreement import agreement
 from clipmill.tasks.train.examples import Examples
 from clipmill.tasks.train.recipe import Recipe
@@ -22,7 +24,7 @@ class Batch(NamedTuple):
     frames: Tensor  # [clips, frames, ...]
     classes: Tensor  # [clips], or with several labels a clip, [clips, classes] of flags
     weights: Tensor  # [clips], of the class loss; 0 for a clip without a class
-    targets: Tensor  # [captions, length], longest first
+    targets: Tensor  # [captions, length] of words, longest first, or [captions, joint] of vectors
     owners: Tensor  # [captions], each caption's clip
 
 
@@ -35,6 +37,12 @@ def spool(arrays: Iterable[NDArray[Any]], path: Path) -> NDArray[Any]:
     return np.memmap(path, array.dtype, "r").reshape(-1, *array.shape)
 
 
+def _encoded(texts: list[str], words: Words | TextEncoder) -> NDArray[Any]:
+    if isinstance(words, TextEncoder):
+        return embed_texts(words, texts).numpy()
+    return np.array([words.encode(text) for text in texts], np.int64).reshape(-1, MAX_LENGTH)
+
+
 class Batches:
     """One split's clips. `inputs` has a row for each of `examples.clips`."""
 
@@ -42,7 +50,7 @@ class Batches:
         self,
         examples: Examples,
         inputs: NDArray[Any],
-        words: Words,
+        words: Words | TextEncoder,
         recipe: Recipe,
         device: torch.device,
     ) -> None:
@@ -58,8 +66,7 @@ class Batches:
             self._order = self._order.repeat(copies)
         else:  # resampling is for the classes, so it must not repeat or drop captions
             self._weights = self._weights * copies.astype(np.float32)
-        targets = [words.encode(text) for text in learned["text"]]
-        self._targets = np.array(targets, np.int64).reshape(-1, MAX_LENGTH)
+        self._targets = _encoded(learned["text"].tolist(), words)
         of_clip, none = learned.groupby("clip_id").indices, np.empty(0, np.intp)
         self._captions = [of_clip.get(clip_id, none) for clip_id in clips["clip_id"]]
         self._drawn = recipe.captions_per_clip

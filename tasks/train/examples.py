@@ -88,13 +88,16 @@ class Selection:
 
     def trainable(self, *, pretrain: bool = False) -> list[str]:
         """Return the requested models that have something to learn, or may have after a run."""
-        has_labels = not pretrain and len(self.ingest.labels) > 1
+        has_labels = len(self.ingest.labels) > 1
         has_captions = (self.ingest.table("raw_captions")["pretrain"] == pretrain).any()
 
         def can_learn(model: str) -> bool:
-            if self.settings.spec(model).reads_names:
-                return not pretrain and (has_labels or bool(self.ingest.settings.classes))
-            if not (has_captions if self.settings.spec(model).captions else has_labels):
+            spec = self.settings.spec(model)
+            if pretrain and not spec.captions:
+                return False
+            if spec.reads_names:
+                return has_labels or bool(self.ingest.settings.classes)
+            if not (has_captions if spec.learns_from_captions else has_labels):
                 return False
             try:
                 return not self.examples(model, pretrain=pretrain).clips.empty
@@ -150,7 +153,8 @@ class Selection:
         wanted = listed["clip_id"].isin(list(usable)) & (listed["pretrain"] == pretrain)
         clips = listed.loc[wanted, ["clip_id", "split"]]
         captions = self._captions_of(clips) if spec.captions else NO_CAPTIONS
-        if spec.captions and captions.empty:
+        captions = self._queries_of(clips) if spec.retrieves else captions
+        if spec.learns_from_captions and captions.empty:
             clips = clips[:0]
         classes = self.balance.classes() if spec.classifies and not pretrain else []
         classes = list(self.descriptions) if spec.reads_names else classes
@@ -171,6 +175,14 @@ class Selection:
             clips, classes = clips.assign(**UNLABELLED), []
         clips = clips[(clips["weight"] > 0) | clips["clip_id"].isin(captions["clip_id"])]
         return Examples(clips.reset_index(drop=True), captions, classes, label_sets)
+
+    def _queries_of(self, clips: pd.DataFrame) -> pd.DataFrame:
+        """CLIP reads captions as they were written, as it will read queries."""
+        written = inherited(self.ingest.table("raw_captions"), self.segment.clips)
+        written = written[["clip_id", "raw"]].merge(clips)
+        if not (written["split"] == "train").any():
+            return NO_CAPTIONS
+        return written.assign(text=written["raw"], learned=True)[NO_CAPTIONS.columns]
 
     def _captions_of(self, clips: pd.DataFrame) -> pd.DataFrame:
         if self.vocabulary.table("vocabulary").empty:

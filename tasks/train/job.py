@@ -39,7 +39,7 @@ def train_model(inputs: Inputs, job: Job) -> None:
             arrays = spool(read_inputs(inputs.features, clip_ids), scratch / "inputs")
         card = card_for(inputs, arrays.shape[1:], len(splits[0].clips), encoder)
         training, validation = (
-            Batches(split, part, Words(card.words), recipe, device)
+            Batches(split, part, encoder or Words(card.words), recipe, device)
             for split, part in zip(splits, np.split(arrays, [len(splits[0].clips)]), strict=True)
         )
         model = untrained(inputs, card, training, encoder)

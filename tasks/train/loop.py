@@ -18,6 +18,7 @@ from clipmill.models.float32 import full_float32
 from clipmill.models.hardware import fast_dtype
 from clipmill.models.layers import SummedCrossEntropy
 from clipmill.models.network import Captioner, Classifier, Encoded, Network
+from clipmill.models.retrieval import Retrieval
 from clipmill.storage.atomic import replacing
 from clipmill.storage.fingerprints import digest
 from clipmill.tasks.train.batches import Batch, Batches
@@ -34,7 +35,7 @@ MIN_CAPTIONER_STEPS = 60
 
 
 def losses(networks: Iterable[Network], batch: Batch) -> Tensor:
-    """Return [[class loss, clips], [word loss, words]], each summed over the networks."""
+    """Return [[class loss, clips], [text loss, words or captions]], summed over the networks."""
     return torch.stack([_losses(network, batch) for network in networks]).sum(0)
 
 
@@ -53,6 +54,9 @@ def _losses(network: Network, batch: Batch) -> Tensor:
             states, words = network.word_states(encoded, batch.owners, batch.targets)
             sums[1, 0] = SummedCrossEntropy.apply(network.output(states), words)
             sums[1, 1] = len(words)
+        if isinstance(network, Retrieval):
+            sums[1, 0] = network.summed_loss(encoded, batch.owners, batch.targets)
+            sums[1, 1] = len(batch.owners)
     return sums
 
 

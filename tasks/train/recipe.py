@@ -29,7 +29,9 @@ class Recipe:
 
 def recipe_for(model: str, settings: TrainSettings, clips: int) -> Recipe:
     spec, chosen = settings.spec(model), settings.chosen(model)
-    if not spec.captions:
+    if spec.retrieves:  # An index holds one network's vectors.
+        chosen = {k: v for k, v in chosen.items() if k not in ("members", "embedding", "max_words")}
+    elif not spec.captions:
         chosen = {key: value for key, value in chosen.items() if key not in CAPTIONING}
     recipe = Recipe(**spec.defaults | chosen)
     if spec.reads_names:  # It is solved exactly, so further members would be copies.

@@ -51,7 +51,7 @@ class TrainSettings(Tuning):
     section = "train"
 
     models: Annotated[list[Name], BeforeValidator(listed)] = ["vote", "lstm", "s2vt"]  # noqa: RUF012
-    """Of vote, tfp, lstm, c3d, kernel, zero-shot, mean-pool, s2vt, gated and multitask."""
+    """Of vote, tfp, lstm, c3d, kernel, zero-shot, mean-pool, s2vt, gated, multitask, retrieval."""
     model: dict[str, Tuning] = Field(default_factory=dict)
     """Settings for one model alone, as in model.lstm.width = 256."""
     allow_partial: Unkeyed[bool] = False

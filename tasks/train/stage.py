@@ -29,6 +29,8 @@ PRETRAIN = "-pretrain"
 def _need(spec: ModelSpec) -> str:
     if spec.reads_names:
         return "It needs the names of at least two classes, in data.classes."
+    if spec.retrieves:
+        return "It needs usable training clips with captions (data.captions)."
     if spec.captions:
         return "A captioner needs training clips with captions (data.captions) that have vectors."
     return "A classifier needs usable training clips of at least two classes."
@@ -84,6 +86,7 @@ class Train(JobStage[Inputs]):
         if not timed:  # A model that has only names takes the length of clips without labels.
             clips = self.segment.clips.query("split != 'test'")["clip_id"]
             timed = list(stored.rows[0].keys() & set(clips))
+        captions = examples.learned_captions()[["clip_id", "text"]]
         return Inputs(
             model=model,
             plugin=self.settings.registered(model).plugin.digest,
@@ -99,7 +102,7 @@ class Train(JobStage[Inputs]):
             features=stored.only(examples.clip_ids),
             extraction=merge(map(self.hasher.describe, [self.frames.settings, *read])),
             backbones=[extraction.source for extraction in read],
-            captions=examples.learned_captions()[["clip_id", "text"]] if spec.captions else None,
+            captions=captions if spec.learns_from_captions else None,
             vocabulary=self.vocabulary.file("vocabulary.parquet") if spec.captions else None,
             pretraining=self.output.file(WEIGHTS_FILE, job + PRETRAIN) if pretrained else None,
         )

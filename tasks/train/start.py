@@ -12,6 +12,7 @@ from clipmill.models.float32 import full_float32
 from clipmill.models.layers import Part
 from clipmill.models.logit_bias import word_directions
 from clipmill.models.network import Captioner, Classifier, Network, Shape
+from clipmill.models.retrieval import Retrieval
 from clipmill.models.words import PAD, SPECIAL
 from clipmill.models.zero_shot import ZeroShot
 from clipmill.tasks.features.loading import read_weights
@@ -71,6 +72,8 @@ def untrained(inputs: Inputs, card: Card, training: Batches, encoder: TextEncode
             _start_captioner(member, inputs, _word_counts(card, training))
         if isinstance(member, ZeroShot) and encoder and inputs.descriptions:
             member.use_names(encoder, inputs.descriptions)
+        if isinstance(member, Retrieval) and encoder:
+            member.projection.copy_(encoder.image_projection)
     if inputs.pretraining:  # which has no class head
         network.load_state_dict(load_file(inputs.pretraining.path), strict=False)
     for member in network:

@@ -10,6 +10,7 @@ def short_bank():
     """Embedding the whole bank would take seconds for each index."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("clipmill.search.space.query_bank", lambda: SHORT_BANK)
+        patch.setattr("clipmill.tasks.evaluate.job.query_bank", lambda: SHORT_BANK)
         yield
 
 
