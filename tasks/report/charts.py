@@ -66,6 +66,21 @@ def training_curve(history: pd.DataFrame) -> bytes:
     return svg.getvalue()
 
 
+def learning_curves(curves: Sequence[pd.DataFrame]) -> bytes:
+    with _figure(1, 5.6, 3.2) as ([axes], svg):
+        for curve in curves:
+            axes.plot(curve["clips"], 100 * curve["value"], "o-", label=curve["model"].iloc[0])
+            spread = 100 * curve["lowest"], 100 * curve["highest"]
+            axes.fill_between(curve["clips"], *spread, alpha=0.12)
+        fewest = min(curve["clips"][curve["clips"] > 0].min() for curve in curves)
+        axes.set_xscale("symlog", base=2, linthresh=fewest, linscale=0.5)  # It has room for zero.
+        axes.xaxis.set_major_formatter("{x:,g}")
+        title = f"{TITLES[curves[0]['metric'].iloc[0]]} on the validation split"
+        axes.set(xlabel="labelled training clips", ylabel=title)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return svg.getvalue()
+
+
 def precision_recall(predictions: pd.DataFrame, classes: list[str]) -> bytes:
     predictions = predictions.reset_index()
     probabilities = np.stack(list(predictions["probabilities"]))

@@ -23,8 +23,9 @@ class Inputs:
     vocabulary: File
     unknown_words: File
     audit: File
-    # These five have a file for each model.
+    # These have a file for each model.
     history: dict[str, File]
+    learning_curves: dict[str, File]
     metrics: dict[str, File]
     predictions: dict[str, File]
     class_metrics: dict[str, File]

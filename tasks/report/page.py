@@ -30,6 +30,7 @@ def render(inputs: Inputs) -> str:
     classes = inputs.classes.read_table()
     usable = clips[clips["clip_id"].isin(list(inputs.frames))]
     histories = [file.read_table() for file in inputs.history.values()]
+    by_labels = [t for file in inputs.learning_curves.values() if len(t := file.read_table()) > 1]
     return fill(
         "report/report.html",
         listed=len(clips),
@@ -40,6 +41,7 @@ def render(inputs: Inputs) -> str:
         distribution=charts.class_distribution(classes) if len(classes) else None,
         dropped=list(classes["label"][classes["class_id"] < 0]),
         curves=[charts.training_curve(history) for history in histories if len(history)],
+        learning_curves=charts.learning_curves(by_labels) if by_labels else None,
         **_results(inputs),
         spelling=_spelling(inputs),
         failures=_failures(inputs.failures),

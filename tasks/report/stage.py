@@ -60,6 +60,7 @@ class Report(JobStage[Inputs]):
             unknown_words=self.vocabulary.file("unknown_words.parquet"),
             audit=self.audit.file("audit.parquet"),
             history=self.train.files("history.parquet"),
+            learning_curves=self.train.files("learning_curve.parquet"),
             metrics=self.evaluate.files("metrics.parquet"),
             predictions=self.evaluate.files("predictions.parquet"),
             class_metrics=self.evaluate.files("class_metrics.parquet"),

@@ -1,6 +1,7 @@
 """Batches of clips with their labels and captions, from inputs that need not fit in memory."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,6 +91,20 @@ class Batches:
         weights = self._weights * np.bincount(self._order, minlength=len(self._weights))
         totals = np.einsum("i,ij->j", weights, self._classes)
         return torch.from_numpy((totals + 0.5) / (weights.sum() + 1))
+
+    def clips_by_class(self) -> NDArray[np.bool_]:
+        """Return [clips, classes] of flags. A clip that an epoch leaves out has none."""
+        classes = self._classes
+        flags = (
+            classes if classes.ndim > 1 else classes[:, None] == range(classes.max(initial=0) + 1)
+        )
+        return np.asarray(flags & np.isin(np.arange(len(flags)), self._order)[:, None])
+
+    def only(self, clips: NDArray[np.intp]) -> Batches:
+        """Return the batches of the clips with these numbers."""
+        fewer = copy(self)
+        fewer._order = self._order[np.isin(self._order, clips)]
+        return fewer
 
     def shuffled(self) -> Iterator[Batch]:
         """Draws on torch's random state."""

@@ -18,6 +18,7 @@ from clipmill.tasks.features.text import load_text_encoder
 from clipmill.tasks.train.batches import Batches, spool
 from clipmill.tasks.train.calibration import fit_calibration
 from clipmill.tasks.train.inputs import Inputs
+from clipmill.tasks.train.learning_curve import learning_curve
 from clipmill.tasks.train.loop import Trainer
 from clipmill.tasks.train.model import Model, random_state_lock, read_inputs
 from clipmill.tasks.train.recipe import Recipe
@@ -46,7 +47,9 @@ def train_model(inputs: Inputs, job: Job) -> None:
         history = _train(model, recipe, job, training, validation)
         if card.classes:
             _fit_to_validation(model, validation, np.array(inputs.recordings, np.intp))
+        curve = learning_curve(model, training, validation)
     model.save(job.folder)
+    curve.to_parquet(job.folder / "learning_curve.parquet", index=False)
     history.to_parquet(job.folder / "history.parquet", index=False)
 
 

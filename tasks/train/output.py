@@ -8,7 +8,7 @@ WEIGHTS_FILE, CARD_FILE = "model.safetensors", "model.json"
 
 
 class TrainOutput(JobOutput):
-    """Each model is a job, with its weights, its card and the table `history`."""
+    """Each model is a job, with its weights, its card, `history` and `learning_curve`."""
 
     settings: TrainSettings
     selection: Selection

@@ -40,7 +40,7 @@ class Train(JobStage[Inputs]):
     name = "train"
     version = 3
     unit = "model"
-    tables = ("history",)
+    tables = ("history", "learning_curve")
 
     settings: TrainSettings
     ingest: IngestOutput

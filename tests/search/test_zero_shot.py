@@ -68,6 +68,21 @@ def test_it_takes_the_labels_as_names_beside_other_models_and_several_a_clip(pro
     project.run("evaluate")
     assert score(project, "map") == 1
     assert set(project.open().table("history")["model"]) == {"kernel"}
+    assert set(project.open().table("learning_curve")["metric"]) == {"map"}
+
+
+def test_the_learning_curve_runs_from_no_labels_to_the_trained_model(project):
+    project.configure(ZERO_SHOT | {"train.models": ["zero-shot", "kernel", "vote"]})
+    project.run()
+    curves = dict(list(project.open().table("learning_curve").groupby("model")))
+    assert {model: curve["clips"].tolist() for model, curve in curves.items()} == {
+        "zero-shot": [0, 2, 4, 6],
+        "kernel": [2, 4, 6],
+    }
+    scores = project.open().table("metrics").query("split == 'validate' and metric == 'accuracy'")
+    for model, curve in curves.items():
+        assert curve["value"].iloc[-1] == scores.set_index("model")["value"][model] == 1
+    assert "Would more labels pay?" in (project.workspace / "report.html").read_text()
 
 
 def test_what_it_lacks_is_named(project):
