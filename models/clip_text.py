@@ -15,6 +15,7 @@ from clipmill.models.backbones.cores import on_each_core
 from clipmill.models.packed import Layer
 
 CLIP_TOKENS, HEAD_WIDTH = 49408, 64
+CLIP_LOGIT_SCALE = 100  # CLIP was trained to give its logits as cosines times this.
 TEXTS_PER_CORE = 24
 MAX_CHARACTERS = 2000  # More than CLIP's 75 tokens can hold. Tokenising the rest would be slow.
 

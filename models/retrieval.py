@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clipmill.models.clip_text import CLIP_LOGIT_SCALE
 from clipmill.models.layers import Scale
 from clipmill.models.matching import mean_vectors
 from clipmill.models.network import Encoded, Network, Shape
@@ -15,7 +16,6 @@ class Retrieval(Network):
     The corrections start at zero, so training starts from the search that needs none.
     """
 
-    LOGIT_SCALE = 50.0
     projection: Tensor
 
     def __init__(self, shape: Shape) -> None:
@@ -40,7 +40,7 @@ class Retrieval(Network):
 
     def summed_loss(self, encoded: Encoded, owners: Tensor, texts: Tensor) -> Tensor:
         """Each caption must pick its own clip from the batch, and the clip must pick it back."""
-        logits = self.LOGIT_SCALE * (self.queries(texts) @ mean_vectors(encoded.steps).T).float()
+        logits = CLIP_LOGIT_SCALE * (self.queries(texts) @ mean_vectors(encoded.steps).T).float()
         own = functional.one_hot(owners, logits.shape[1]).bool()
         # A clip's other captions are no wrong answers. Its wrong ones count as one for each clip.
         wrong = (logits - own.sum(0)[owners, None].log()).masked_fill(own, -1e4).logsumexp(0)

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from clipmill.models.clip_text import TextEncoder
+from clipmill.models.clip_text import CLIP_LOGIT_SCALE, TextEncoder
 from clipmill.models.matching import mean_vectors
 from clipmill.models.modern import Kernel
 from clipmill.models.network import Encoded, Shape
 
 PROMPTS = ("{}", "a video of {}.", "a photo of {}.")
-CLIP_LOGIT_SCALE = 100  # CLIP was trained to give its logits as cosines times this.
 
 
 class ZeroShot(Kernel):

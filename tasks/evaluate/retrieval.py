@@ -47,8 +47,9 @@ def rank_clips(
         own = scores.gather(1, torch.from_numpy(owners)[rows, None])
         ranks += (scores >= own).sum(1).tolist()
         found += scores.argmax(1).tolist()
-    columns = {"truth": captions["raw"], "prediction": clip_ids[found], "rank": ranks}
-    return captions[["clip_id"]].assign(**columns)
+    return captions[["clip_id"]].assign(
+        truth=captions["raw"], prediction=clip_ids[found], rank=ranks
+    )
 
 
 def score_ranks(ranked: pd.DataFrame) -> list[Score]:
