@@ -38,7 +38,7 @@ def _need(spec: ModelSpec) -> str:
 
 class Train(JobStage[Inputs]):
     name = "train"
-    version = 3
+    version = 4
     unit = "model"
     tables = ("history", "learning_curve")
 
