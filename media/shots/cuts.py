@@ -1,41 +1,62 @@
 """A cut is one step that changes much more than the steps around it, and the change lasts."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from clipmill.media.shots.reel import Floats, Indices, Reel, Transition
+from clipmill.media.shots.reel import Floats, Indices, Reel
+from clipmill.media.shots.transitions import Transition, keep_apart
 
-_MIN_SCORE = 0.65
+_MIN_SCORE = 0.6
 _MIN_TEXTURE_CHANGE = 0.4
-_NEARBY_SECONDS = 0.25
+_MIN_COLOUR_RISE = 0.04
+_USUAL_TEXTURE_WEIGHT = 0.7
+_NEARBY_SECONDS, _FAR_SECONDS = 0.25, 1.1
+"""At low rates two steps on each side count as near, unless they are far, as in a slide show."""
 _FLASH_SECONDS = (0.04, 0.08, 0.13, 0.2, 0.3)
 
 
-def find_cuts(reel: Reel) -> Iterator[Transition]:
-    """Yield the cuts, from the clearest to the least clear."""
-    new = np.arange(len(reel))
-    old = (new - 1).clip(min=0)
-    texture, colour = reel.texture_change(old, new), reel.colour_change(old, new)
-    usual = 0.5 * _usual(reel, texture) + _usual(reel, colour)
-    new = new[(texture + colour - usual > _MIN_SCORE) & (texture > _MIN_TEXTURE_CHANGE)]
-    texture, colour = _lasting_change(reel, new)
-    scores = np.where(texture > _MIN_TEXTURE_CHANGE, texture + colour - usual[new], 0)
-    for index in np.argsort(-scores, kind="stable"):
-        if scores[index] > _MIN_SCORE:
-            cut = int(new[index])
-            # Claiming the next step too makes one cut of two with a blended picture between them.
-            yield Transition(cut - 1, min(cut + 1, len(reel) - 1), cut)
+def find_cuts(reel: Reel, fades: list[Transition]) -> list[Transition]:
+    """Step i leads from picture i - 1 to picture i."""
+    steps = np.arange(len(reel))
+    nearby = _nearby(reel)
+    colour = reel.colour_change((steps - 1).clip(min=0), steps)
+    usual_colour = _usual(colour[nearby])
+    stands_out = colour - usual_colour > _MIN_COLOUR_RISE
+    for fade in fades:
+        stands_out[fade.first + 1 : fade.last + 1] = False
+    steps = steps[stands_out]
+    # Block matching is slow, so only these steps and their neighbours get it.
+    texture, matched = np.zeros_like(colour), np.union1d(steps, nearby[steps])
+    texture[matched] = reel.texture_change((matched - 1).clip(min=0), matched)
+    usual = _USUAL_TEXTURE_WEIGHT * _usual(texture[nearby]) + usual_colour
+    steps = steps[_scores(texture[steps], colour[steps], usual[steps]) > _MIN_SCORE]
+    scores = _scores(*_lasting_change(reel, steps), usual[steps])
+    clearest_first = steps[np.argsort(-scores, kind="stable")[: (scores > _MIN_SCORE).sum()]]
+    # Two cuts in a row are one, with a blended picture in the middle.
+    return keep_apart((Transition(cut - 1, cut, cut) for cut in clearest_first.tolist()), 0)
 
 
-def _usual(reel: Reel, changes: Floats) -> Floats:
-    """The second largest change near each step. The largest may be another cut or a flash."""
-    reach = max(2, round(_NEARBY_SECONDS / np.quantile(np.diff(reel.seconds), 0.25)))
-    offsets = np.r_[-reach:0, 1 : reach + 1]
-    nearby = np.arange(len(reel))[:, None] + offsets
-    inside = nearby.clip(0, len(reel) - 1)
-    counts = (nearby == inside) & (np.abs(reel.seconds[inside] - reel.seconds[:, None]) < 1.1)
-    return np.sort(changes[inside] * counts)[:, -2]
+def _scores(texture: Floats, colour: Floats, usual: Floats) -> Floats:
+    return np.where(texture > _MIN_TEXTURE_CHANGE, texture + colour - usual, 0)
+
+
+def _nearby(reel: Reel) -> Indices:
+    """For each step, those before and after it. Step 0, which changes nothing, fills the gaps."""
+    reach = max(2, round(_NEARBY_SECONDS * reel.fps))
+    nearby = np.arange(len(reel))[:, None] + np.r_[-reach:0, 1 : reach + 1]
+    nearby[(nearby < 0) | (nearby >= len(reel))] = 0
+    nearby[np.abs(reel.seconds[nearby] - reel.seconds[:, None]) > _FAR_SECONDS] = 0
+    return nearby
+
+
+def _usual(nearby_changes: Floats) -> Floats:
+    """How large the changes near each step are, if one other cut or flash is left out.
+
+    It is halfway between the second largest of all and the largest on the calmer side, so that
+    a cut into fast motion still stands out.
+    """
+    before, after = np.split(nearby_changes, 2, axis=1)
+    calmer_side = np.minimum(before.max(axis=1), after.max(axis=1))
+    return np.asarray((np.sort(nearby_changes)[:, -2] + calmer_side) / 2)
 
 
 def _lasting_change(reel: Reel, new: Indices) -> tuple[Floats, Floats]:

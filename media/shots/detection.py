@@ -16,7 +16,8 @@ from clipmill.media.sampling import clip_bounds
 from clipmill.media.shots.cuts import find_cuts
 from clipmill.media.shots.dissolves import find_dissolves
 from clipmill.media.shots.fades import find_fades
-from clipmill.media.shots.reel import HEIGHT, WIDTH, Reel, Transition
+from clipmill.media.shots.reel import HEIGHT, WIDTH, Reel
+from clipmill.media.shots.transitions import Transition
 
 type Thumbnail = tuple[float, NDArray[np.uint8]]
 """The second at which a picture appears, and its Y, U and V planes."""
@@ -61,13 +62,14 @@ def _thumbnails(path: Path, start: float | None, end: float | None) -> Iterator[
 
 def find_boundaries(thumbnails: Iterable[Thumbnail]) -> Iterator[float]:
     """Yield the second of each boundary between shots, in order."""
-    taken_until = -math.inf
+    taken_until = -math.inf  # where the last transition of the earlier reels ends
     for reel, judged_from, judged_until in _reels(thumbnails):
+        judged_from = max(judged_from, taken_until)
         for transition in _transitions(reel):
-            if transition.boundary is None or reel.seconds[transition.first] < taken_until:
+            if transition.boundary is None:
                 continue
-            if judged_from <= (second := float(reel.seconds[transition.boundary])) < judged_until:
-                taken_until = reel.seconds[transition.last]
+            if judged_from < (second := float(reel.seconds[transition.boundary])) <= judged_until:
+                judged_from, taken_until = second, reel.seconds[transition.last]
                 yield second
 
 
@@ -90,13 +92,7 @@ def _reels(thumbnails: Iterable[Thumbnail]) -> Iterator[tuple[Reel, float, float
 
 
 def _transitions(reel: Reel) -> list[Transition]:
-    """Where two candidates overlap, the one that was proposed first stands."""
-    found = []
-    is_taken = np.zeros(len(reel), bool)  # Whether the step to each picture is in a transition.
-    for propose in (find_fades, find_cuts, find_dissolves):
-        for transition in propose(reel):
-            steps = slice(transition.first + 1, transition.last + 1)
-            if not is_taken[steps].any():
-                is_taken[steps] = True
-                found.append(transition)
-    return sorted(found, key=lambda transition: transition.first)
+    found = list(find_fades(reel))
+    found += find_cuts(reel, found)
+    found += find_dissolves(reel, found)
+    return sorted(found, key=lambda transition: transition.boundary or 0)

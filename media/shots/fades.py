@@ -3,38 +3,54 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from clipmill.media.shots.reel import Floats, Reel, Transition
+from clipmill.media.shots.reel import HEIGHT, Floats, Reel
+from clipmill.media.shots.transitions import Transition
 
 _BLANK_SPREAD = 3
 _DIP_SPREAD, _DIP_SHARE, _DIP_SECONDS = 16, 0.2, 1.0
 """A quick fade may have no picture that is quite blank. Up to this spread, a picture also counts
 if it has only this share of the spread that is reached within these seconds on both sides."""
 _BLANK_SHOT_SECONDS = 2
-"""Blank pictures that last longer are a shot of their own."""
+"""Blank pictures that last longer are a shot of their own. Between two cuts, so are any that
+outlast a flash."""
 _RAMP_SECONDS = 2
-_FLASH_SECONDS = 0.5
+_FLASH_SECONDS, _FLASH_RISE_SECONDS = 0.5, 0.1
 _SAME_SHOT_CHANGE = 0.7
 
 
 def find_fades(reel: Reel) -> Iterator[Transition]:
     """Yield a transition for each fade out and in, and for each end of a blank shot."""
-    # Leaving out the extremes lets a channel's logo stay on screen through the fade.
-    darkest, brightest = np.quantile(reel.pixels[:, 0], [0.04, 0.96], axis=(1, 2))
-    spread, end = (brightest - darkest).astype(np.float32), len(reel) - 1
+    spread, end = _spread(reel.pixels[:, 0]), len(reel) - 1
     edges = np.flatnonzero(np.diff(_is_blank(reel, spread), prepend=False, append=False))
     for first, after in edges.reshape(-1, 2).tolist():
         old, new = _ramp_end(reel, spread, first, -1), _ramp_end(reel, spread, after - 1, 1)
-        if reel.seconds[min(after, end)] - reel.seconds[first] > _BLANK_SHOT_SECONDS:
+        seconds = reel.seconds[min(after, end)] - reel.seconds[first]
+        is_between_cuts = (old, new) == (first - 1, after)
+        if seconds > (_FLASH_SECONDS if is_between_cuts else _BLANK_SHOT_SECONDS):
             yield Transition(old, first, first if first > 0 else None)
             yield Transition(after - 1, new, after if after <= end else None)
-        elif first == 0 or after > end or _is_flash(reel, old, new):
+        elif first == 0 or after > end or _is_flash(reel, old, first, new):
             yield Transition(old, new, None)
         else:
             yield Transition(old, new, (first + after) // 2)
 
 
-def _is_blank(reel: Reel, spread: Floats) -> np.ndarray[tuple[int], np.dtype[np.bool]]:
+def _spread(luma: Floats) -> Floats:
+    """How far each picture is from blank, in levels of luma.
+
+    A logo or a subtitle may stay on screen through a fade, so small things count only in the
+    middle rows, where they may be a title or the moon.
+    """
+    values = np.sort(luma.reshape(len(luma), -1))
+    outliers = values.shape[1] // 25
+    middle_rows = luma[:, HEIGHT // 4 : -HEIGHT // 4]
+    overall = values[:, -outliers] - values[:, outliers]
+    return np.maximum(overall, np.ptp(middle_rows, axis=(1, 2)) / 2)
+
+
+def _is_blank(reel: Reel, spread: Floats) -> NDArray[np.bool]:
     is_blank = spread < _BLANK_SPREAD
     flat = np.flatnonzero(~is_blank & (spread < _DIP_SPREAD))
     firsts, lasts = reel.after(flat, -_DIP_SECONDS), reel.after(flat, _DIP_SECONDS)
@@ -57,7 +73,9 @@ def _ramp_end(reel: Reel, spread: Floats, blank: int, direction: int) -> int:
     return end
 
 
-def _is_flash(reel: Reel, old: int, new: int) -> bool:
-    is_brief = reel.seconds[new - 1] - reel.seconds[old + 1] < _FLASH_SECONDS
-    change = reel.texture_change(np.array([old]), np.array([new]))[0]
-    return bool(is_brief and change < _SAME_SHOT_CHANGE)
+def _is_flash(reel: Reel, old: int, blank: int, new: int) -> bool:
+    """Whether the picture went blank at once, and the same shot was soon back."""
+    started, peaked, ended = reel.seconds[[old + 1, blank, new - 1]]
+    if peaked - started > _FLASH_RISE_SECONDS or ended - started > _FLASH_SECONDS:
+        return False
+    return bool(reel.texture_change(np.array([old]), np.array([new]))[0] < _SAME_SHOT_CHANGE)

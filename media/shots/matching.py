@@ -14,37 +14,35 @@ _BATCH = 256
 
 def mismatch(old: Textures, new: Textures) -> NDArray[np.float32]:
     """The difference that is left when each block has found its best match, relative to how much
-    texture there is."""
-    left = _costs(old, new).min(axis=0).sum(axis=(0, 1))
-    texture = (np.abs(old) + np.abs(new)).sum(axis=(1, 2)) / 2
-    return np.asarray(left / (texture + old.shape[1] * old.shape[2]), np.float32)
+    texture there is.
 
-
-def align(
-    source: NDArray[np.float32], textures: Textures, targets: Textures
-) -> NDArray[np.float32]:
-    """Move the blocks of `source`, which has these textures, to where they are in the targets."""
-    count, height, width = source.shape
-    best = _costs(targets, textures).argmin(axis=0).transpose(2, 0, 1)
-    down, right = np.divmod(best.repeat(_BLOCK, axis=1).repeat(_BLOCK, axis=2), 2 * _REACH + 1)
-    rows = (np.arange(height)[:, None] + down - _REACH).clip(0, height - 1)
-    columns = (np.arange(width) + right - _REACH).clip(0, width - 1)
-    return source[np.arange(count)[:, None, None], rows, columns]
-
-
-def _costs(fixed: Textures, moving: Textures) -> NDArray[np.int16]:
-    """Return the sums of absolute differences, as [shift, block row, block column, pair]."""
-    count, height, width = fixed.shape
-    shifts = list(product(range(2 * _REACH + 1), repeat=2))
-    costs = np.empty((len(shifts), height // _BLOCK, width // _BLOCK, count), np.int16)
-    margins = ((_REACH, _REACH), (_REACH, _REACH), (0, 0))
+    The top or the bottom row of blocks is left out, whichever gives less, so that a caption
+    does not count.
+    """
+    count, height, width = old.shape
+    left = np.empty((count, height // _BLOCK), np.int32)
     for first in range(0, count, _BATCH):
         pairs = slice(first, first + _BATCH)
-        # With the pairs as the last axis, each step below runs over long rows of bytes.
-        blocks = np.ascontiguousarray(fixed[pairs].transpose(1, 2, 0))
-        padded = np.ascontiguousarray(np.pad(moving[pairs].transpose(1, 2, 0), margins, "edge"))
-        for cost, (y, x) in zip(costs, shifts, strict=True):
-            difference = np.abs(blocks - padded[y : y + height, x : x + width])
-            strips = difference.reshape(height // _BLOCK, _BLOCK, -1).sum(axis=1, dtype=np.int16)
-            cost[..., pairs] = strips.reshape(*cost.shape[:2], _BLOCK, -1).sum(2, dtype=np.int16)
-    return costs
+        left[pairs] = _least_differences(old[pairs], new[pairs]).sum(axis=1).T
+    strength = (np.abs(old) + np.abs(new)).reshape(*left.shape, _BLOCK * width)
+    texture = strength.sum(axis=2, dtype=np.int32) / 2 + _BLOCK * width
+    upper, lower = (
+        left[:, rows].sum(axis=1) / texture[:, rows].sum(axis=1) for rows in (np.s_[:-1], np.s_[1:])
+    )
+    return np.asarray(np.minimum(upper, lower), np.float32)
+
+
+def _least_differences(fixed: Textures, moving: Textures) -> NDArray[np.int16]:
+    """Return each block's least sum of absolute differences, as [row, column, pair]."""
+    count, height, width = fixed.shape
+    # With the pairs as the last axis, each step in the loop runs over long rows of bytes.
+    blocks = np.ascontiguousarray(fixed.transpose(1, 2, 0))
+    margins = ((_REACH, _REACH), (_REACH, _REACH), (0, 0))
+    padded = np.ascontiguousarray(np.pad(moving.transpose(1, 2, 0), margins, "edge"))
+    least = np.full((height // _BLOCK, width // _BLOCK, count), np.iinfo(np.int16).max, np.int16)
+    for y, x in product(range(2 * _REACH + 1), repeat=2):
+        differences = np.abs(blocks - padded[y : y + height, x : x + width])
+        strips = differences.reshape(len(least), _BLOCK, -1).sum(axis=1, dtype=np.int16)
+        sums = strips.reshape(len(least), -1, _BLOCK, count).sum(axis=2, dtype=np.int16)
+        np.minimum(least, sums, out=least)
+    return least
