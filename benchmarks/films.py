@@ -162,7 +162,7 @@ def make_film(path: Path, sources: list[list[Path]], style: Style, shots: int, s
 
 
 def half_of(folder: Path, half: int) -> list[Path]:
-    """Return half 0 or 1 of a folder's files. Neighbours may show one scene, so they stay together."""
+    """Return half 0 or 1 of a folder's files. Neighbours may look alike, so they stay together."""
     paths = sorted(path for path in folder.rglob("*") if path.suffix in (".mp4", ".jpg"))
     run = max(1, len(paths) // 12)
     return [path for index, path in enumerate(paths) if index // run % 2 == half]

@@ -2,7 +2,7 @@
 
 python benchmarks/shots.py --sources CLIPS PHOTOGRAPHS ... --films FOLDER ...
 
-Speed is frames for each second of processor time, decoding included.
+The times include decoding.
 """
 
 import argparse
@@ -13,7 +13,6 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import scenedetect
 from films import STYLES, half_of, make_film
@@ -60,17 +59,19 @@ def compare(title: str, films: list[Path]) -> None:
         kinds.update(kind[0] if kind else "transition" for _, _, *kind in transitions)
         scores = []
         for name, way in ways.items():
-            started = time.process_time()
+            started, cpu_started = time.perf_counter(), time.process_time()
             counts = count_matches(way(film, frame_seconds), transitions)
-            totals[name].update(counts, seconds=time.process_time() - started)
+            totals[name].update(counts, cpu_seconds=time.process_time() - cpu_started)
+            totals[name].update(seconds=time.perf_counter() - started)
             scores.append(f"{name} {f1(counts, len(transitions)):.2f}")
         print(f"{film.stem}: {', '.join(scores)}", flush=True)
     print(f"{frames} frames, {dict(kinds)}")
     for name, total in totals.items():
         errors = {key: count for key, count in total.items() if key.startswith("missed")}
         errors["false"] = total["answers"] - total["found"]
-        speed = frames / total["seconds"]
-        print(f"{name:10} F1 {f1(total, kinds.total()):.3f}, {speed:5.0f} frames/s, {errors}")
+        speed, cpu_speed = frames / total["seconds"], frames / total["cpu_seconds"]
+        speeds = f"{speed:.0f} frames/s, {cpu_speed:.0f} for each second of processor time"
+        print(f"{name:10} F1 {f1(total, kinds.total()):.3f}, {speeds}, {errors}")
 
 
 def f1(counts: Counter, transitions: int) -> float:
@@ -90,7 +91,6 @@ def main() -> None:
     parser.add_argument("--development", action="store_true", help="use the other half, to tune")
     parser.add_argument("--keep", type=Path, help="a folder for the films that are made")
     options = parser.parse_args()
-    cv2.setNumThreads(1)
     for folder in options.films:
         compare(str(folder), [path.with_suffix(".mp4") for path in sorted(folder.glob("*.json"))])
     if not options.sources:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from clipmill.media.shots.reel import Floats, Indices, Reel
-from clipmill.media.shots.transitions import Transition, keep_apart
+from clipmill.media.shots.reel import Floats, Indices, Reel, Transition
 
 _MIN_SCORE = 0.6
 _MIN_TEXTURE_CHANGE = 0.4
@@ -11,7 +10,7 @@ _MIN_COLOUR_RISE = 0.04
 _USUAL_TEXTURE_WEIGHT = 0.7
 _NEARBY_SECONDS, _FAR_SECONDS = 0.25, 1.1
 """At low rates two steps on each side count as near, unless they are far, as in a slide show."""
-_FLASH_SECONDS = (0.04, 0.08, 0.13, 0.2, 0.3)
+_FLASH_SECONDS = (0.05, 0.09, 0.14, 0.22, 0.35)
 
 
 def find_cuts(reel: Reel, fades: list[Transition]) -> list[Transition]:
@@ -32,7 +31,12 @@ def find_cuts(reel: Reel, fades: list[Transition]) -> list[Transition]:
     scores = _scores(*_lasting_change(reel, steps), usual[steps])
     clearest_first = steps[np.argsort(-scores, kind="stable")[: (scores > _MIN_SCORE).sum()]]
     # Two cuts in a row are one, with a blended picture in the middle.
-    return keep_apart((Transition(cut - 1, cut, cut) for cut in clearest_first.tolist()), 0)
+    min_gap_seconds = np.clip(1.5 / reel.fps, 0.09, 0.4)
+    cuts: list[int] = []
+    for cut in clearest_first.tolist():
+        if (np.abs(reel.seconds[cuts] - reel.seconds[cut]) > min_gap_seconds).all():
+            cuts.append(cut)
+    return [Transition(cut - 1, cut, cut) for cut in cuts]
 
 
 def _scores(texture: Floats, colour: Floats, usual: Floats) -> Floats:
@@ -63,7 +67,7 @@ def _lasting_change(reel: Reel, new: Indices) -> tuple[Floats, Floats]:
     """The least change of texture and of colour across each step, from pictures up to a flash's
     length before it or to pictures that far after it."""
     old = new - 1
-    olds = [old, *(reel.after(old, -seconds) for seconds in _FLASH_SECONDS)]
+    olds = [old, *(reel.after(new, -seconds) for seconds in _FLASH_SECONDS)]
     news = [new, *(reel.after(new, seconds) for seconds in _FLASH_SECONDS)]
     before = np.concatenate(olds + [old] * len(news))
     after = np.concatenate([new] * len(olds) + news)

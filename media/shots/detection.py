@@ -16,8 +16,7 @@ from clipmill.media.sampling import clip_bounds
 from clipmill.media.shots.cuts import find_cuts
 from clipmill.media.shots.dissolves import find_dissolves
 from clipmill.media.shots.fades import find_fades
-from clipmill.media.shots.reel import HEIGHT, WIDTH, Reel
-from clipmill.media.shots.transitions import Transition
+from clipmill.media.shots.reel import HEIGHT, WIDTH, Reel, Transition
 
 type Thumbnail = tuple[float, NDArray[np.uint8]]
 """The second at which a picture appears, and its Y, U and V planes."""

@@ -4,12 +4,20 @@ Things move during a dissolve, so the middle and the blend are compared by their
 their amount of detail, which motion hardly changes.
 """
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
-from clipmill.media.shots.reel import Floats, Indices, Reel, blur, histograms, in_batches
-from clipmill.media.shots.transitions import Transition, keep_apart
+from clipmill.media.shots.reel import (
+    Floats,
+    Indices,
+    Reel,
+    Transition,
+    blur,
+    histograms,
+    in_batches,
+)
 
 _HALF_SECONDS = (0.04, 0.08, 0.13, 0.2, 0.3, 0.45, 0.65, 0.9, 1.3, 1.9)
 _MIN_COLOUR_CHANGE = 0.25
@@ -39,7 +47,21 @@ def find_dissolves(reel: Reel, known: list[Transition]) -> list[Transition]:
     is_dissolve = (scores > 0) & (texture_change > _MIN_TEXTURE_CHANGE)
     clearest_first = windows[is_dissolve][np.argsort(-scores[is_dissolve], kind="stable")]
     found = (Transition(old, new, middle) for old, middle, new in clearest_first.tolist())
-    return keep_apart(found, _MIN_GAP_SECONDS * reel.fps)
+    return _keep_apart(found, _MIN_GAP_SECONDS * reel.fps)
+
+
+def _keep_apart(candidates: Iterable[Transition], min_gap: float) -> list[Transition]:
+    """Drop each candidate that lies within `min_gap` pictures of an earlier one, or within half
+    their mean length. A candidate may cover only the middle of its dissolve."""
+    kept: list[Transition] = []
+    for new in candidates:
+        if all(
+            max(new.first - old.last, old.first - new.last)
+            > max(min_gap, (new.last - new.first + old.last - old.first) / 4)
+            for old in kept
+        ):
+            kept.append(new)
+    return kept
 
 
 def _windows(reel: Reel, half_seconds: float) -> Indices:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmill.media.shots.reel import HEIGHT, Floats, Reel
-from clipmill.media.shots.transitions import Transition
+from clipmill.media.shots.reel import HEIGHT, Floats, Reel, Transition
 
 _BLANK_SPREAD = 3
 _DIP_SPREAD, _DIP_SHARE, _DIP_SECONDS = 16, 0.2, 1.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,15 @@ _BAR_LUMA = 20
 """A row or column that never gets brighter than this is part of a black bar. Black is 16."""
 _PLANE_WEIGHTS = np.array([1, 2, 2], np.float32)[:, None, None]
 """U and V vary less than Y does."""
+
+
+class Transition(NamedTuple):
+    """A change between two pictures of a reel, given by their indices."""
+
+    first: int
+    last: int
+    boundary: int | None
+    """The picture that starts the next shot. It is None for a change that ends no shot."""
 
 
 class Reel:
