@@ -118,20 +118,28 @@ def test_names_become_words():
     assert list(map(as_words, names)) == ["Apply Eye Makeup", "high jump", "an iPhone", "BBQ"]
 
 
-def test_labels_overrule_wrong_names_and_spare_a_class_that_has_none():
-    """Three classes lie on three axes. The names of the first two are swapped."""
+def answers(names, labelled):
+    """Classify ten rounds of three classes, which lie along three axes."""
     generator, truth = torch.Generator().manual_seed(0), torch.arange(90) % 3
-    frames = torch.eye(16)[truth] + 0.1 * torch.randn(90, 16, generator=generator) + 0.5
-    frames, labelled = frames[:, None], torch.arange(60)[truth[:60] < 2]
-    shape = Shape(1, (16,), 64, 0, 3, parts=[Part(16, False)], clips=40, joint_width=16)
+    frames = torch.eye(16)[truth, None] + 0.1 * torch.randn(90, 1, 16, generator=generator) + 0.5
+    shape = Shape(1, (16,), 64, 0, 3, parts=[Part(16, False)], clips=len(labelled), joint_width=16)
     network = ZeroShot(shape).eval()
     network.projection.copy_(torch.eye(16))
-    network.names.copy_(0.15 * torch.eye(16)[[1, 0, 2]])  # CLIP's cosines differ this little.
+    network.names.copy_(names)
+    if labelled:
+        network.calibrate([frames[labelled]])
+        network.solve([(frames[labelled], truth[labelled], torch.ones(len(labelled)))])
+    return network.probabilities(network.encode(frames[60:])).argmax(1).tolist()
 
-    def answers():
-        return network.probabilities(network.encode(frames[60:])).argmax(1).tolist()
 
-    assert answers() == [1, 0, 2] * 10
-    network.calibrate([frames[labelled]])
-    network.solve([(frames[labelled], truth[labelled], torch.ones(40))])
-    assert answers() == [0, 1, 2] * 10
+def test_labels_overrule_swapped_names_and_spare_a_class_that_has_none():
+    swapped = 0.15 * torch.eye(16)[[1, 0, 2]]  # CLIP's cosines differ this little.
+    assert answers(swapped, []) == [1, 0, 2] * 10
+    assert answers(swapped, [n for n in range(60) if n % 3 < 2]) == [0, 1, 2] * 10
+
+
+def test_one_label_a_class_corrects_a_name_that_suits_every_clip():
+    names = 0.15 * torch.eye(3, 16)
+    names[0] += 0.1
+    assert answers(names, []) == [0] * 30
+    assert answers(names, [0, 1, 2]) == [0, 1, 2] * 10
