@@ -22,23 +22,45 @@ Probabilities = NDArray[np.float32]  # [clips, classes]
 class Calibration(NamedTuple):
     temperature: float  # Logits are divided by it, so one above 1 makes a model less sure.
     bias: float = 0  # With several labels a clip, it is then added to every logit.
+    # With one label a clip, the same is then done to the log-odds of the likeliest class. A
+    # temperature alone cannot undo the lead that a vote gives to its winner.
+    winner_temperature: float = 1
+    winner_bias: float = 0
 
     def apply(self, probabilities: Probabilities, multi_label: bool) -> Probabilities:
+        winners = np.arange(len(probabilities)), probabilities.argmax(1)
         logits = _logits(probabilities, multi_label) / self.temperature + self.bias
+        if not multi_label:
+            lead = logits[winners]
+            logits[winners] = -math.inf
+            rest = logits.logsumexp(1)
+            lead = (lead - rest) / self.winner_temperature + self.winner_bias + rest
+            logits[winners] = lead.maximum(logits.amax(1))
         scaled = (logits.sigmoid() if multi_label else logits.softmax(1)).float().numpy()
-        # Rounding can make close probabilities equal, and the first of them would then win.
-        winners = np.arange(len(scaled)), probabilities.argmax(1)
+        # Probabilities may now be equal, and the first of them would then win.
         highest = scaled[winners].clip(min=SMALLEST)
         scaled = np.minimum(scaled, np.nextafter(highest, 0)[:, None])
         scaled[winners] = highest
         return np.asarray(scaled)
 
 
-@torch.enable_grad()
 def fit_calibration(
     truth: NDArray[np.bool_], probabilities: Probabilities, multi_label: bool
 ) -> Calibration | None:
     """Return the likeliest calibration given these validation clips, if they can tell."""
+    fitted = _fit(truth, probabilities, multi_label)
+    if fitted is None or multi_label:
+        return fitted
+    winners = np.arange(len(truth))[:, None], probabilities.argmax(1)[:, None]
+    stated = fitted.apply(probabilities, multi_label)[winners]
+    winner = _fit(truth[winners], stated, multi_label=True) or Calibration(1)
+    return fitted._replace(winner_temperature=winner.temperature, winner_bias=winner.bias)
+
+
+@torch.enable_grad()
+def _fit(
+    truth: NDArray[np.bool_], probabilities: Probabilities, multi_label: bool
+) -> Calibration | None:
     every = math.ceil(truth.size / MAX_VALUES)
     if len(truth) < MIN_CLIPS or truth[::every].all() or not truth[::every].any():
         return None

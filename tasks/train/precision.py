@@ -18,6 +18,9 @@ from clipmill.engine.wording import counted
 from clipmill.tasks.train.model import Card, Tally
 
 CONFIDENCE = 0.95
+ROOM_TO_SPARE = 0.002
+"""A batch of new clips has its own luck. At this p-value, one as large as the validation split
+falls short of the precision about once in 50 times."""
 USEFUL_SHARE = 0.25  # More clips are advised only if they would let so many be answered.
 GROWTH_FACTORS = (1.5, 2, 3, 5, 10, 20)
 
@@ -32,7 +35,7 @@ class Promise(NamedTuple):
 
 
 def promise(card: Card, precision: float, confidence: float = CONFIDENCE) -> Promise:
-    """Return the lowest threshold that keeps the promise, or raise an InputError with advice."""
+    """Return a low threshold that keeps the promise, or raise an InputError with advice."""
     for name, value in ("precision", precision), ("confidence", confidence):
         if not 0 < value < 1:
             raise InputError(f"The {name} must be above 0 and below 1, such as 0.95, not {value}.")
@@ -51,7 +54,7 @@ def promise(card: Card, precision: float, confidence: float = CONFIDENCE) -> Pro
 
 
 def _promise(tally: Tally, precision: float, confidence: float) -> Promise | None:
-    passed = _last_passed(*_independent_counts(tally), precision, 1 - confidence)
+    passed = _choose(*_independent_counts(tally), precision, 1 - confidence)
     if passed is None:
         return None
     share = tally.answered[passed] / tally.clips
@@ -69,11 +72,16 @@ def _p_values(answered: Counts, wrong: Counts | int, precision: float) -> NDArra
     return np.asarray(betainc((answered - wrong).clip(min=1e-9), wrong + 1, precision))
 
 
-def _last_passed(answered: Counts, wrong: Counts, precision: float, risk: float) -> int | None:
-    if not (starts := _starts(answered, precision, risk)):
+def _choose(answered: Counts, wrong: Counts, precision: float, risk: float) -> int | None:
+    """Return the lowest threshold that passes with room to spare, or else the safest to pass."""
+    starts, p_values = _starts(answered, precision, risk), _p_values(answered, wrong, precision)
+    passed = np.zeros(len(answered), bool)
+    for start in starts:
+        passed[start:] |= np.logical_and.accumulate(p_values[start:] <= risk / len(starts))
+    if not passed.any():
         return None
-    fails = np.append(_p_values(answered, wrong, precision) > risk / len(starts), True)
-    return max((s + int(fails[s:].argmax()) - 1 for s in starts if not fails[s]), default=None)
+    spare = passed & (p_values <= max(ROOM_TO_SPARE, p_values[passed].min()))
+    return int(np.flatnonzero(spare)[-1])
 
 
 def _starts(answered: Counts, precision: float, risk: float) -> list[int]:
@@ -102,7 +110,7 @@ def _obstacle(tally: Tally, precision: float, risk: float) -> str:
         )
     useful = np.array(tally.answered) >= USEFUL_SHARE * tally.clips
     for factor in GROWTH_FACTORS:
-        if _last_passed(factor * answered[useful], factor * wrong[useful], precision, risk) is None:
+        if _choose(factor * answered[useful], factor * wrong[useful], precision, risk) is None:
             continue
         return (
             f"At its rate of mistakes that needs about {math.ceil(factor * tally.clips):,} "

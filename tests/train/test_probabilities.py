@@ -57,7 +57,9 @@ def test_the_true_temperature_is_found(multi_label, temperature):
 
 
 @both_kinds
-@pytest.mark.parametrize("calibration", [Calibration(0.02), Calibration(500), Calibration(1, -200)])
+@pytest.mark.parametrize(
+    "calibration", [Calibration(0.02), Calibration(500), Calibration(1, -200, 3, -5)]
+)
 def test_the_same_class_wins_whatever_the_rounding(multi_label, calibration):
     _, probabilities = draw(1, 500, multi_label, skill=12)
     probabilities[:3] = [0, 0, 1, 0], [0.25] * 4, [0.1, 0.4, np.nextafter(np.float32(0.4), 1), 0.1]
@@ -66,6 +68,15 @@ def test_the_same_class_wins_whatever_the_rounding(multi_label, calibration):
     assert scaled.dtype == np.float32
     assert ((scaled >= 0) & (scaled <= 1)).all()
     assert multi_label or np.allclose(scaled.sum(1), 1)
+
+
+def test_the_lead_that_a_vote_gives_to_its_winner_is_undone():
+    truth, probabilities = draw(0, 2000, skill=1)
+    winners = probabilities.argmax(1)[:, None] == range(CLASSES)
+    votes = (winners + probabilities) / 2
+    scaled = fit_calibration(truth[:1000], votes[:1000], False).apply(votes[1000:], False)
+    score = score_calibration(truth[1000:], scaled, winners[1000:])
+    assert score.value < 1.5 * score.baseline
 
 
 @both_kinds
