@@ -92,7 +92,7 @@ def _describe(answer: Answer) -> str:
         given = zip(answer["labels"], answer["label_probabilities"], strict=True)
         labels = "; ".join(f"{label} ({chance:.0%})" for label, chance in given) or "no label"
     else:
-        labels = answer.get("label") and f"{answer['label']} ({answer['probability']:.0%})"
+        labels = f"{answer['label']} ({answer['probability']:.0%})" if answer.get("label") else ""
     return ", ".join(filter(None, (labels, answer["caption"])))
 
 

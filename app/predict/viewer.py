@@ -98,6 +98,7 @@ class Viewer:
             rate=self.rate,
         )
         captions = [_fields(caption, shift) for caption in found.captions]
+        timeline: list[Answer]
         if classifier is None:
             timeline = [{**each, "label": None, "probability": None} for each in captions]
         else:
