@@ -46,7 +46,7 @@ def _scores(texture: Floats, colour: Floats, usual: Floats) -> Floats:
 def _nearby(reel: Reel) -> Indices:
     """For each step, those before and after it. Step 0, which changes nothing, fills the gaps."""
     reach = max(2, round(_NEARBY_SECONDS * reel.fps))
-    nearby = np.arange(len(reel))[:, None] + np.r_[-reach:0, 1 : reach + 1]
+    nearby: Indices = np.arange(len(reel))[:, None] + np.r_[-reach:0, 1 : reach + 1]
     nearby[(nearby < 0) | (nearby >= len(reel))] = 0
     nearby[np.abs(reel.seconds[nearby] - reel.seconds[:, None]) > _FAR_SECONDS] = 0
     return nearby

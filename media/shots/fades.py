@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from clipmill.media.shots.reel import HEIGHT, Floats, Reel, Transition
 
-_BLANK_SPREAD = 3
+_BLANK_SPREAD, _NOISE_SPREAD = 3, 5
+"""A picture is blank below the first. The blank lasts until the second, so noise cannot end it."""
 _DIP_SPREAD, _DIP_SHARE, _DIP_SECONDS = 16, 0.2, 1.0
 """A quick fade may have no picture that is quite blank. Up to this spread, a picture also counts
 if it has only this share of the spread that is reached within these seconds on both sides."""
 _BLANK_SHOT_SECONDS = 2
 """Blank pictures that last longer are a shot of their own. Between two cuts, so are any that
 outlast a flash."""
+_JUMP_LEVELS = 25
 _RAMP_SECONDS = 2
 _FLASH_SECONDS, _FLASH_RISE_SECONDS = 0.5, 0.1
 _SAME_SHOT_CHANGE = 0.7
@@ -22,13 +24,19 @@ _SAME_SHOT_CHANGE = 0.7
 def find_fades(reel: Reel) -> Iterator[Transition]:
     """Yield a transition for each fade out and in, and for each end of a blank shot."""
     spread, end = _spread(reel.pixels[:, 0]), len(reel) - 1
-    edges = np.flatnonzero(np.diff(_is_blank(reel, spread), prepend=False, append=False))
-    for first, after in edges.reshape(-1, 2).tolist():
+    is_blank = _is_blank(reel, spread)
+    edges = np.diff(is_blank | (spread < _NOISE_SPREAD), prepend=False, append=False)
+    for first, after in np.flatnonzero(edges).reshape(-1, 2).tolist():
+        if not is_blank[first:after].any():
+            continue
         old, new = _ramp_end(reel, spread, first, -1), _ramp_end(reel, spread, after - 1, 1)
         seconds = reel.seconds[min(after, end)] - reel.seconds[first]
         is_between_cuts = (old, new) == (first - 1, after)
-        if seconds > (_FLASH_SECONDS if is_between_cuts else _BLANK_SHOT_SECONDS):
+        jumps = _colour_jumps(reel, first, after)
+        if jumps or seconds > (_FLASH_SECONDS if is_between_cuts else _BLANK_SHOT_SECONDS):
             yield Transition(old, first, first if first > 0 else None)
+            yield Transition(first, after - 1, None)  # Its noise must not pass for cuts.
+            yield from (Transition(jump - 1, jump, jump) for jump in jumps)
             yield Transition(after - 1, new, after if after <= end else None)
         elif first == 0 or after > end or _is_flash(reel, old, first, new):
             yield Transition(old, new, None)
@@ -46,7 +54,7 @@ def _spread(luma: Floats) -> Floats:
     outliers = values.shape[1] // 25
     middle_rows = luma[:, HEIGHT // 4 : -HEIGHT // 4]
     overall = values[:, -outliers] - values[:, outliers]
-    return np.maximum(overall, np.ptp(middle_rows, axis=(1, 2)) / 2)
+    return np.asarray(np.maximum(overall, np.ptp(middle_rows, axis=(1, 2)) / 2))
 
 
 def _is_blank(reel: Reel, spread: Floats) -> NDArray[np.bool]:
@@ -57,6 +65,15 @@ def _is_blank(reel: Reel, spread: Floats) -> NDArray[np.bool]:
         sides = min(spread[first : index + 1].max(), spread[index : last + 1].max())
         is_blank[index] = spread[index] < _DIP_SHARE * sides
     return is_blank
+
+
+def _colour_jumps(reel: Reel, first: int, after: int) -> list[int]:
+    """The cuts from one plain colour to another, well inside a run of blank pictures."""
+    changes = np.abs(np.diff(reel.pixels[first:after].mean(axis=(2, 3)), axis=0))
+    jumps = first + 1 + np.flatnonzero(changes.max(axis=1) > _JUMP_LEVELS)
+    seconds = reel.seconds[jumps]
+    margins = np.minimum(seconds - reel.seconds[first], reel.seconds[after - 1] - seconds)
+    return [int(jump) for jump in jumps[margins > _FLASH_SECONDS / 2]]
 
 
 def _ramp_end(reel: Reel, spread: Floats, blank: int, direction: int) -> int:

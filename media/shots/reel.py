@@ -48,7 +48,7 @@ class Reel:
     def after(self, indices: Indices, seconds: float) -> Indices:
         """The pictures that are on screen so many seconds later, or earlier if it is negative."""
         moments = self.seconds[indices] + seconds + 1e-3
-        return (np.searchsorted(self.seconds, moments) - 1).clip(min=0)
+        return np.asarray((np.searchsorted(self.seconds, moments) - 1).clip(min=0))
 
     def texture_change(self, old: Indices, new: Indices) -> Floats:
         """What neither motion nor light explains: 0 for equal pictures, about 1 for unrelated."""
@@ -107,4 +107,4 @@ def _resampling(brightest: Floats, count: int) -> Floats:
 def blur(planes: Floats) -> Floats:
     padded = np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge")
     rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    return (rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]) / 9
+    return np.asarray((rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]) / 9)

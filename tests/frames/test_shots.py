@@ -163,6 +163,16 @@ def test_a_blank_film_is_one_shot(tmp_path):
     assert boundaries(tmp_path, np.zeros((80, HEIGHT, WIDTH, 3))) == []
 
 
+def test_a_flickering_night_is_one_shot(tmp_path):
+    gains = np.random.default_rng(0).uniform(0.018, 0.036, (40, 1, 1, 1)).repeat(5, axis=0)
+    assert boundaries(tmp_path, 20 + shot(8, 200, speed=0) * gains) == []
+
+
+def test_cuts_between_plain_colours(tmp_path):
+    colours = np.array([(200, 30, 30), (30, 30, 200), (0, 0, 0)]).repeat(15, axis=0)
+    assert boundaries(tmp_path, np.tile(colours[:, None, None], (HEIGHT, WIDTH, 1))) == [15, 30]
+
+
 def test_a_still_image_is_refused(tmp_path):
     Image.new("RGB", (8, 8)).save(tmp_path / "still.png")
     with pytest.raises(ClipError, match="has no shots"):
