@@ -82,6 +82,9 @@ def evaluate_model(inputs: Inputs, job: Job) -> None:
             counts = {"scored": tables["predictions"]["clip_id"].nunique(), **coverage}
             table = table.assign(model=job.name, split=split, task=task, **counts)
             rows[name] += table.to_dict("records")
+    for split in HELD_OUT:  # Events have counts of their own, which are of recordings.
+        for name, table in _events(inputs.recordings, split, model.card).items():
+            rows[name] += table.assign(model=job.name, split=split, task="event").to_dict("records")
     for name, schema in SCHEMAS.items():
         pq.write_table(pa.Table.from_pylist(rows[name], schema), job.folder / f"{name}.parquet")
 
