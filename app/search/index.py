@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from clipmill.engine import progress
+from clipmill.engine.errors import InputError
 from clipmill.models.matching import hubness, mean_vectors, similarity
 from clipmill.search.collection import Collection
 from clipmill.search.space import ClipSpace, Space
@@ -85,19 +86,21 @@ def _write(folder: Path, collection: Collection, space: Space) -> None:
     order = _in_stored_order(clip_ids, features.rows[0])
     arrays = features.read([clip_ids[row] for row in order])
     clips = zip(progress.track(order, "index", "clips"), arrays, strict=True)
-    means, hubs = [], torch.zeros(len(clip_ids))
+    means, hubs, seconds = [], torch.zeros(len(clip_ids)), _seconds(clip_ids, collection.frames)
     with (folder / FRAMES_FILE).open("wb") as file:
         for batch in batched(clips, BATCH_CLIPS, strict=False):
             rows = [row for row, _ in batch]
             vectors = space.frames(torch.from_numpy(np.stack([array for _, array in batch])))
+            if vectors.shape[1] != seconds.shape[1]:
+                raise InputError("The features are older than the frames. Run again first.")
             means.append(mean_vectors(vectors).half())
             if isinstance(space, ClipSpace):
                 hubs[rows] = hubness(space.bank, vectors)
             for row, clip in zip(rows, vectors.half().numpy(), strict=True):
                 file.seek(row * clip.nbytes)
                 file.write(clip.data)
-    small = {"means": torch.cat(means)[np.argsort(order)], "hubness": hubs}
-    save_file(small | {"seconds": _seconds(clip_ids, collection.frames)}, folder / SMALL_FILE)
+    small = {"means": torch.cat(means)[np.argsort(order)], "hubness": hubs, "seconds": seconds}
+    save_file(small, folder / SMALL_FILE)
 
 
 def _seconds(clip_ids: Sequence[str], frames: Mapping[str, Row]) -> Tensor:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from clipmill import OutdatedWarning
 from clipmill.engine.errors import InputError
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.garbage import garbage
@@ -130,3 +131,10 @@ def test_another_backbone_searches_by_example_and_names_the_setting_for_words(pr
     assert found[0]["clip_id"] == "c3"
     refusal = clipmill("search", project.workspace, "a dog", status=2).stderr
     assert 'features.backbone = "vit_base_patch32_clip' in refusal
+
+
+def test_features_of_other_frames_are_refused(project):
+    project.configure(CLIP_SETTINGS | {"frames.count": 3})
+    project.run("frames")
+    with pytest.warns(OutdatedWarning), pytest.raises(InputError, match="older than the frames"):
+        project.open().search(like="c0")
