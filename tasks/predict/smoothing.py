@@ -6,10 +6,11 @@ from numpy.typing import NDArray
 from clipmill.tasks.train.model import Card
 
 FLOOR = 0.005  # No probability counts as less, so that one odd picture cannot force a change.
-MIN_COST, MAX_COST = 0.1, 1.0
+MIN_COST, MAX_COST = 0.1, 0.5
 """The bounds of a change's cost, in the log-odds that one window's length of evidence gives.
 
-At the highest, an event of one window needs a probability of 0.88. More would lose rare events.
+At the highest, an event of one window needs a probability of 0.73. With no cut at its ends it
+gets little more, since most of its windows also hold something else.
 """
 ROUNDS = 3
 

@@ -148,6 +148,12 @@ def test_a_moment_of_doubt_does_not_split_an_event():
     assert [span.probability for span in spans] == pytest.approx([0.87, 0.95])
 
 
+def test_a_rare_event_of_one_window_survives_the_blur_of_its_windows():
+    first = np.float32([0.02] * 200 + [0.4, 0.7, 0.85, 0.85, 0.7, 0.4] + [0.02] * 200)
+    spans = label_spans(seconds(406), np.stack([first, 1 - first], 1), 4, card())
+    assert [span[:3] for span in spans if span.label == "a"] == [(201, 205, "a")]
+
+
 def test_several_labels_overlap_and_each_has_its_own_threshold():
     probabilities = np.full((30, 2), 0.02, np.float32)
     probabilities[5:15, 0], probabilities[20:, 0], probabilities[10:25, 1] = 0.9, 0.4, 0.4
