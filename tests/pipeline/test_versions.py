@@ -2,8 +2,8 @@
 
 import pytest
 
+from clipmill.engine.registry import load_registry
 from support.outputs import differences, outputs, recorded, versions
-from support.project import STAGES
 
 
 @pytest.fixture(scope="module")
@@ -11,7 +11,7 @@ def present(tmp_path_factory):
     return outputs(tmp_path_factory.mktemp("outputs"))
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", load_registry().graph)
 def test_output_changes_only_with_the_version(present, stage):
     before = recorded()[stage]
     assert before["versions"] == versions(stage), "Run tests/fixtures/record_outputs.py."

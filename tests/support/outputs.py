@@ -23,6 +23,10 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECORD = FIXTURES / "outputs.json"
 # By how much a number may differ on another processor, or with another release of a library.
 TOLERANCES = {"frames": 3, "features": 0.002, "train": 0.005, "evaluate": 0.01}
+TOLERANCES |= {"timelines": 0.05, "predict": 0.01}
+# These trials wake the stages that are otherwise idle.
+WINDOWS = {"segment.by": "windows", "segment.seconds": 0.3, "segment.stride": 0.2}
+EVENTS = {"data.background": "calm", "data.unlabelled": "../data/videos", "train.models": "vote"}
 SETTINGS = {
     "device": "cpu",
     "features.precision": "float32",
@@ -67,10 +71,12 @@ def outputs(folder):
     history, predictions = workspace.table("history"), workspace.table("predictions")
     captions = score_captions(["a red box", "box"], [CAPTIONS[:2], CAPTIONS[1:]], "a box", False)
     findings = workspace.table("audit").drop(columns=["score", "reason"])
+    pieces, events = project.open(WINDOWS).table("clips"), project.open(EVENTS)
     report = (project.workspace / "report.html").read_text()
     return {
         "ingest": exact("clips", "raw_captions", without=["url", "labels"]),
         "download": exact("download", without=["video", "file"]),
+        "segment": {"clips": digest(pieces[["clip_id", "label", "split"]].to_json())},
         "frames": exact("frames", without=["pixels", "background"]) | _frames(workspace, folder),
         "captions": exact("captions", "spelling"),
         "vocabulary": exact("vocabulary", "unknown_words"),
@@ -89,6 +95,8 @@ def outputs(folder):
             model: _numbers(list(rows["probabilities"]))
             for model, rows in predictions.query("task == 'class'").groupby("model")
         },
+        "timelines": {"spans": _numbers(events.table("spans")[["start", "end", "probability"]])},
+        "predict": {"probabilities": _numbers(list(events.table("predict")["probabilities"]))},
         "report": {"headings": digest(re.findall(r"<(?:h[1-3]|th)\b[^>]*>([^<\d]*)", report))},
     }
 
@@ -116,6 +124,8 @@ def _run(folder):
         clips.loc[1, "path"] = site.url(clips.loc[1, "path"])
         project.write("clips", clips)
         project.run()
+        project.run("segment", overrides=WINDOWS)
+        project.run("predict", overrides=EVENTS)
     return project
 
 
