@@ -123,6 +123,16 @@ def test_pieces_of_a_timed_clip_have_the_times_of_the_video(fresh):
     ]
 
 
+def test_shots_become_clips_and_a_short_one_can_be_left_out(fresh):
+    write_scenes(fresh.data / "film.mp4", [3, 1, 2.5])
+    fresh.write("clips", pd.DataFrame({"path": ["film.mp4"]}))
+    configure(fresh, {"data.captions": None, "segment.by": "shots"})
+    shots = [[0, 3], [3, 4], [4, 6.5]]
+    for overrides, expected in ({}, shots), ({"segment.min_seconds": 2}, shots[::2]):
+        fresh.run("segment", overrides=overrides)
+        assert fresh.open(overrides).table("clips")[["start", "end"]].values.tolist() == expected
+
+
 @pytest.fixture
 def recorded(fresh):
     """Two recordings of 12 s with timed events."""
