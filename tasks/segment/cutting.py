@@ -19,7 +19,7 @@ class Video:
     stays_whole: bool = False
     events: list[tuple[float, float | None]] | None = None
     """If the video stands for a recording's background, the times that are not part of it."""
-    event_seconds: float | None = None  # how long events usually are
+    event_seconds: float | None = None  # the length of a short event
 
 
 def cut(video: Video, settings: SegmentSettings) -> list[Span] | None:

@@ -44,10 +44,13 @@ class Segment(ClipStage[Video, SegmentSettings]):
 
     @cached_property
     def _event_seconds(self) -> float:
-        """The median length in one digit, so that fixing an event seldom moves any background."""
+        """The length of a short event, since a timeline's window blurs any that is shorter.
+
+        It has one digit, so that fixing an event seldom moves the background of other videos.
+        """
         events = self.ingest.table("events").dropna(subset="end")
         lengths = (events["end"] - events["start"])[events["split"] == "train"]
-        return float(f"{lengths.median():.1g}") if len(lengths) else self.settings.seconds
+        return float(f"{lengths.quantile(0.25):.1g}") if len(lengths) else self.settings.seconds
 
     def inputs(self, clip_id: str) -> Video:
         file, only_background = self.download.video_file(clip_id), self.settings.by == "none"
