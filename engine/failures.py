@@ -1,14 +1,18 @@
 """Remembering which clips have failed, and publishing the `failures` table."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from clipmill.engine.graph import FAILURES
-from clipmill.engine.output import Failure, failure_table
+from clipmill.engine.output import ClipOutput, Failure, failure_table
+from clipmill.engine.wording import counted, some
 from clipmill.storage.atomic import read_json, write_json
 from clipmill.storage.bundles import Bundles
 from clipmill.storage.store import Store
 from clipmill.storage.views import Views
+
+SHOWN_REASONS = 5
 
 Retry = Literal["none", "temporary", "all"]
 """Which clips that failed before are tried again."""
@@ -38,6 +42,18 @@ class KnownFailures(dict[str, Failure]):
                 del self[key]
         if changed:
             write_json(self._record, self)
+
+
+def describe_failures(outputs: Iterable[ClipOutput]) -> list[str]:
+    """Return a line for each of the commonest reasons, which names some of its clips."""
+    by_reason = defaultdict(list)
+    for clip_id, failure in sorted(item for output in outputs for item in output.failures.items()):
+        by_reason[failure.reason].append(clip_id)
+    commonest = sorted(by_reason.items(), key=lambda item: -len(item[1]))
+    lines = [f"Set aside {some(ids)}: {reason}." for reason, ids in commonest[:SHOWN_REASONS]]
+    if others := len(commonest[SHOWN_REASONS:]):
+        lines.append(f"The failures table has {counted(others, 'other reason')}.")
+    return lines
 
 
 def publish_failures(by_stage: dict[str, dict[str, Failure]], views: Views) -> None:

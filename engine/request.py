@@ -37,8 +37,8 @@ class Request:
                 raise InputError(f"There is no stage {name!r}. The stages are {', '.join(known)}.")
         self.graph = known.without_idle(self.settings)
         self.only_idle = [] if self.graph.keys() & stages else list(stages)
-        first = next(iter(self.graph))  # Any run lists the clips, and so checks the settings.
-        self.nodes = self.graph.needed_for([first, *(stages or self.graph)])
+        # A run of idle stages alone still lists the clips, and so checks the settings.
+        self.nodes = self.graph.needed_for(stages or self.graph) or list(self.graph.values())[:1]
         self.forced = set(stages or self.graph) if force else set()
         self.retry = retry
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from clipmill.engine.executor import Executor, TaskGroup
-from clipmill.engine.failures import publish_failures
+from clipmill.engine.failures import describe_failures, publish_failures
 from clipmill.engine.graph import FAILURES, Node
 from clipmill.engine.output import ClipOutput, Failure
 from clipmill.engine.planner import plan_step
@@ -30,6 +30,7 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     scores: list[dict[str, str]] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)  # the commonest reasons, with some clips
 
     def waiting_note(self) -> str:
         note = f"{self.waiting:,} clips wait on a temporary failure; the next run tries them again."
@@ -157,4 +158,6 @@ class Scheduler:
                 summary.scores += stage.scores()
                 exports = stage.exports if isinstance(stage, JobStage) else ()
                 summary.files += [str(stage.views.home / file) for file in exports]
+        outputs = (self._stages[name].output for name in self._finished)
+        summary.set_aside = describe_failures(o for o in outputs if isinstance(o, ClipOutput))
         return summary

@@ -95,7 +95,7 @@ def _cluster_executor(request: Request) -> Executor | None:
 
 
 def _show_summary(summary: RunSummary) -> None:
-    for line in (*summary.notes, *summary.files, *summary.whereabouts()):
+    for line in (*summary.notes, *summary.set_aside, *summary.files, *summary.whereabouts()):
         get_run_logger().info(line)
     stages = [{"stage": name, **counts} for name, counts in summary.stages.items()]
     try_table_artifact(stages, "clipmill-stages", "What each stage computed and reused")

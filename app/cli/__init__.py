@@ -76,7 +76,7 @@ def main() -> None:
     except SystemExit as exit:
         status = exit.code
         if status == INTERRUPTED:
-            print("Stopped. Finished work is kept.", file=sys.stderr)
+            print("Stopped. A run keeps its finished work.", file=sys.stderr)
     finally:
         # Freezing saves the interpreter a last walk through every object. But triton, which torch
         # loads to train, prints a warning about each of its objects that this walk has not freed.

@@ -20,7 +20,8 @@ CAPTION_CHARACTERS = 60
 
 def print_summary(dataset: Dataset, settings: DataSettings) -> None:
     is_unlabelled = dataset.clips["split"] == UNLABELLED
-    clips = dataset.clips[~dataset.clips["pretrain"] & ~is_unlabelled]
+    is_background = dataset.clips["clip_id"].isin(dataset.events["recording"])
+    clips = dataset.clips[~(dataset.clips["pretrain"] | is_unlabelled | is_background)]
     captions = dataset.captions[~dataset.captions["pretrain"]]
     print(*_layouts(dataset.readings), sep="\n")
     classes = clips["labels"].explode().nunique()
@@ -31,6 +32,7 @@ def print_summary(dataset: Dataset, settings: DataSettings) -> None:
         f"{counted(len(captions), 'caption')}",
         "Splits: " + ", ".join(f"{splits[split]:,} {split}" for split in SPLIT_ORDER),
         _files(clips, settings),
+        *([f"The time between these clips is {settings.background!r}."] * any(is_background)),
         *([f"Unlabelled: {counted(is_unlabelled.sum(), 'clip')}"] if settings.unlabelled else []),
     )
     output.print_table(_examples(clips, captions))

@@ -68,7 +68,9 @@ def predict(
     if promised := [answer for answer in answers if "promise" in answer]:
         print(_coverage(promised), file=notes)
     if out:
-        print(f"Wrote the answers for {counted(len(answers), 'video')} to {out}.", file=notes)
+        errors = f" and {counted(len(failed), 'error')}" * bool(failed)
+        answered = counted(len(answers) - len(failed), "video")
+        print(f"Wrote the answers for {answered}{errors} to {out}.", file=notes)
     if failed:
         raise Exit(2)
 

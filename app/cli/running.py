@@ -109,7 +109,7 @@ def _show(summary: Summary, as_json: bool) -> None:
             ]
         )
         output.print_table(summary.scores)
-        output.print_lines(*summary.notes)
+        output.print_lines(*summary.notes, *summary.set_aside)
         output.print_lines(*(f"Wrote {file}" for file in summary.files))
         if isinstance(summary, RunSummary):
             output.print_lines(*summary.whereabouts())

@@ -22,8 +22,8 @@ def cautions(scores: Sequence[ScoreChange], split: str | None) -> Iterator[str]:
         )
     if untested := [_name(score) for score in scores if score.difference is None]:
         yield (
-            f"Shown as reported, and not tested: {some(untested)}. The runs share no answers by "
-            "clip from which these scores follow."
+            f"Shown as reported, and not tested: {some(untested)}. A paired test needs each run's "
+            "answer for the same clips."
         )
     if other := list(filter(_is_not_as_reported, tested)):
         reported = [
@@ -56,7 +56,11 @@ def verdict(scores: Sequence[ScoreChange], before: int, after: int) -> str:
             lacking = "no clips on which these scores can be tested against the same answers"
         return f"Runs {before} and {after} have {lacking}, so neither can be called better."
     if all(score.verdict == "same" for score in tested):
-        return f"Runs {before} and {after} give the same answers on the clips that they share."
+        shared = counted(max(score.clips for score in tested), "clip")
+        text = f"Runs {before} and {after} give the same answers on the {shared} that they share."
+        if any(abs(s.reported_after - s.reported_before) > SHOWN_DIFFERENCE for s in scores):
+            text += " Their reported scores differ, and that cannot be tested on these clips."
+        return text
 
     def listed(wanted: str) -> str:
         found = (s for s in tested if s.verdict == wanted)

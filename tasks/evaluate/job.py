@@ -139,7 +139,8 @@ def _events(recordings: Recordings | None, split: str, card: Card) -> Tables:
     if recordings is None or card.clip_seconds is None:
         return {}
     listed = recordings.events[recordings.events["split"] == split]
-    events = listed[listed["recording"].isin(list(recordings.seconds))]
+    # That leaves out the recordings without a timeline, and any event that starts past the end.
+    events = listed[listed["start"] < listed["recording"].map(recordings.seconds).astype(float)]
     if events["label"].isna().all():
         return {}
     seconds = {recording: recordings.seconds[recording] for recording in events["recording"]}

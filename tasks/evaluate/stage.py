@@ -99,5 +99,15 @@ class Evaluate(JobStage[Inputs]):
         metrics = self.output.metrics()
         return [] if metrics is None else headline(metrics)
 
+    def notes(self) -> list[str]:
+        if (metrics := self.output.metrics()) is None:
+            return []
+        events = metrics.query("metric == 'event_map' and split == 'validate'")
+        note = (
+            "No model finds the validation events better than guessing. Label more events, or try "
+            'shorter clips, as with segment.by = "windows" and a small segment.seconds.'
+        )
+        return [note] if len(events) and (events["value"] <= events["baseline"]).all() else []
+
     def cost(self) -> Cost:
         return Cost(5, 10**5)

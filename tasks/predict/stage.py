@@ -73,7 +73,8 @@ class Predict(ClipStage[ClipRows, BestModels]):
         note = (
             "No model is trained, so the clips of data.unlabelled have features but no prediction."
         )
-        return [] if self.parts() else [note]
+        table = f"The predictions are in {self.views.home / 'tables' / self.name}."
+        return [table] * bool(self.output.finished) if self.parts() else [note]
 
     def cost(self, shared: BestModels) -> Cost:
         return Cost(0.3 if shared.captioner else 0.005, 300)

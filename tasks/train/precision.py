@@ -49,7 +49,8 @@ def promise(card: Card, precision: float, confidence: float = CONFIDENCE) -> Pro
     raise InputError(
         f"A precision of {_percent(precision)} cannot be promised for the {card.name} model with "
         f"{_percent(confidence)} confidence. {_obstacle(card.tally, precision, 1 - confidence)}"
-        f"{_offer(card.tally, precision, confidence)}"
+        f"{_offer(card.tally, precision, confidence, guessing=1 / len(card.classes))} "
+        "Put more clips in the validate split, or predict without a precision."
     )
 
 
@@ -123,8 +124,8 @@ def _obstacle(tally: Tally, precision: float, risk: float) -> str:
     )
 
 
-def _offer(tally: Tally, precision: float, confidence: float) -> str:
-    for points in range(math.ceil(100 * precision) - 1, 0, -1):
+def _offer(tally: Tally, precision: float, confidence: float, guessing: float) -> str:
+    for points in range(math.ceil(100 * precision) - 1, int(100 * guessing), -1):
         if found := _promise(tally, points / 100, confidence):
             return (
                 f" It can promise {found.precision:g}, and then answers "

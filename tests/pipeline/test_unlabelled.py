@@ -83,7 +83,9 @@ def test_a_file_that_is_being_copied_waits_for_the_next_run(watching, monkeypatc
         patch.setattr(arrivals, "QUIET_SECONDS", 3600)
         clock = {"time": time.time, "sleep": lambda _: growing.write_bytes(content)}
         patch.setattr(arrivals, "time", type("Clock", (), clock))
-        assert watching.run().waiting == 0
+        summary = watching.run()
+    assert summary.waiting == 0
+    assert summary.set_aside == ["Set aside growing: the file is still being written."]
     workspace = watching.open()
     failures = workspace.table("failures")[["clip_id", "reason", "permanent"]]
     assert failures.values.tolist() == [["growing", "the file is still being written", False]]
