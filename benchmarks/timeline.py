@@ -47,9 +47,10 @@ def write(path: Path, labelled, size=None, fps=FPS, **options: str) -> list[str]
         stream = out.add_stream("libx264", fps, options={"preset": "veryfast", **options})
         for picture, label in labelled:
             if not labels:
-                stream.width, stream.height = size or picture.shape[1::-1]
+                size = size or picture.shape[1::-1]
+                stream.codec_context.width, stream.codec_context.height = size
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
-            out.mux(stream.encode(frame.reformat(stream.width, stream.height, "yuv420p")))
+            out.mux(stream.encode(frame.reformat(*size, "yuv420p")))
             labels.append(label)
         out.mux(stream.encode(None))
     return labels

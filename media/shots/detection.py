@@ -3,10 +3,13 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import batched, chain, pairwise
 from pathlib import Path
 
 import numpy as np
+from av import VideoFrame
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
@@ -18,6 +21,7 @@ from clipmill.media.shots.dissolves import find_dissolves
 from clipmill.media.shots.fades import find_fades
 from clipmill.media.shots.reel import HEIGHT, WIDTH, Reel, Transition
 
+type Picture = tuple[float, VideoFrame]
 type Thumbnail = tuple[float, NDArray[np.uint8]]
 """The second at which a picture appears, and its Y, U and V planes."""
 
@@ -27,6 +31,7 @@ _CONTEXT_SECONDS = 5
 _SLACK_SECONDS = 1
 """Two reels may place one dissolve a little differently, so both judge this much of the video."""
 _MAX_FPS = 90
+_BATCH_PICTURES = 8
 
 
 def find_shots(path: Path, start: float | None, end: float | None) -> list[tuple[float, float]]:
@@ -40,23 +45,35 @@ def find_shots(path: Path, start: float | None, end: float | None) -> list[tuple
 
 
 def _thumbnails(path: Path, start: float | None, end: float | None) -> Iterator[Thumbnail]:
-    scaler, previous = VideoReformatter(), -math.inf
-    for second, frame in play(path, start, end):
+    """A second thread shrinks pictures while this one decodes the next."""
+    shrink = partial(_shrink, VideoReformatter())
+    batches = batched(_not_too_often(play(path, start, end)), _BATCH_PICTURES, strict=False)
+    with ThreadPoolExecutor(1) as thread:
+        yield from chain.from_iterable(thread.map(shrink, batches, buffersize=2))
+
+
+def _not_too_often(pictures: Iterable[Picture]) -> Iterator[Picture]:
+    previous = -math.inf
+    for second, frame in pictures:
         if second - previous >= 1 / _MAX_FPS:
             previous = second
-            small = scaler.reformat(
-                frame,
-                2 * WIDTH,
-                2 * HEIGHT,
-                "yuv444p",
-                # Given one matrix for both sides, swscale also takes those it cannot convert.
-                src_colorspace=Colorspace.ITU709,
-                dst_colorspace=Colorspace.ITU709,
-                dst_color_range=ColorRange.MPEG,
-                interpolation="AREA",
-                threads=1,
-            )
-            yield second, np.array(small.to_ndarray(), np.uint8)
+            yield second, frame
+
+
+def _shrink(scaler: VideoReformatter, pictures: Iterable[Picture]) -> list[Thumbnail]:
+    reformat = partial(
+        scaler.reformat,
+        width=2 * WIDTH,
+        height=2 * HEIGHT,
+        format="yuv444p",
+        # Given one matrix for both sides, swscale also takes those it cannot convert.
+        src_colorspace=Colorspace.ITU709,
+        dst_colorspace=Colorspace.ITU709,
+        dst_color_range=ColorRange.MPEG,
+        interpolation="AREA",
+        threads=1,
+    )
+    return [(second, np.array(reformat(f).to_ndarray(), np.uint8)) for second, f in pictures]
 
 
 def find_boundaries(thumbnails: Iterable[Thumbnail]) -> Iterator[float]:

@@ -27,6 +27,9 @@ TOLERANCES |= {"timelines": 0.05, "predict": 0.01}
 # These trials wake the stages that are otherwise idle.
 WINDOWS = {"segment.by": "windows", "segment.seconds": 0.3, "segment.stride": 0.2}
 EVENTS = {"data.background": "calm", "data.unlabelled": "../data/videos", "train.models": "vote"}
+EVENTS["segment.min_seconds"] = (
+    1  # Background like the events would give ties that rounding breaks.
+)
 SETTINGS = {
     "device": "cpu",
     "features.precision": "float32",
