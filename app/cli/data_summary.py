@@ -24,7 +24,7 @@ def print_summary(dataset: Dataset, settings: DataSettings) -> None:
     clips = dataset.clips[~(dataset.clips["pretrain"] | is_unlabelled | is_background)]
     captions = dataset.captions[~dataset.captions["pretrain"]]
     print(*_layouts(dataset.readings), sep="\n")
-    classes = clips["labels"].explode().nunique()
+    classes = dataset.clips["labels"].explode().nunique()
     splits = Counter(clips["split"].tolist())
     output.print_lines(
         f"{counted(len(clips), 'clip')}, {counted(dataset.video_count, 'video')}, "
