@@ -1,12 +1,11 @@
 """The labels of clips: one spelling for each class, and one label a clip or several."""
 
-import unicodedata
 from collections import Counter, defaultdict
 
 import pandas as pd
 
 from clipmill.engine.wording import counted, some
-from clipmill.tasks.ingest.records import Clip
+from clipmill.tasks.ingest.records import Clip, plain_label
 
 
 def merge_labels(clips: list[Clip], notes: list[str]) -> None:
@@ -36,10 +35,6 @@ def spell_as(merged: list[Clip], others: list[Clip]) -> None:
             known.setdefault(plain_label(each), each) for each in clip.labels or ()
         )
         clip.labels, clip.label = tuple(labels), next(iter(labels)) if len(labels) == 1 else None
-
-
-def plain_label(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def _common_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:

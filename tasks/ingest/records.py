@@ -1,6 +1,7 @@
 """The records that every kind of list is read into."""
 
 import hashlib
+import unicodedata
 from dataclasses import dataclass, field
 
 SPLIT_ORDER = ["train", "validate", "test"]
@@ -80,6 +81,10 @@ class Listing:
     readings: list[Reading] = field(default_factory=list)
     is_published: bool = False
     """Whether it has a published dataset's layout. Such a list may say nothing of files."""
+
+
+def plain_label(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def stable_hash(purpose: str, text: str) -> int:

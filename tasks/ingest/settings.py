@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from clipmill.engine.section import Section, UserPath, flatten, listed
-from clipmill.tasks.ingest.labels import plain_label
+from clipmill.tasks.ingest.records import plain_label
 
 PATTERN_GROUPS = ("label", "group", "split")
 ROLES = (

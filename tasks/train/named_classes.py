@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from clipmill.engine.wording import some
-from clipmill.tasks.ingest.labels import label_rows, plain_label
+from clipmill.tasks.ingest.labels import label_rows
+from clipmill.tasks.ingest.records import plain_label
 
 
 def spelled_as(labels: Iterable[str], classes: Mapping[str, list[str]]) -> dict[str, list[str]]:
