@@ -38,7 +38,8 @@ class Request:
         self.graph = known.without_idle(self.settings)
         self.only_idle = [] if self.graph.keys() & stages else list(stages)
         # A run of idle stages alone still lists the clips, and so checks the settings.
-        self.nodes = self.graph.needed_for(stages or self.graph) or list(self.graph.values())[:1]
+        wanted = [next(iter(self.graph))] if self.only_idle else stages or self.graph
+        self.nodes = self.graph.needed_for(wanted)
         self.forced = set(stages or self.graph) if force else set()
         self.retry = retry
 

@@ -32,12 +32,18 @@ def print_summary(dataset: Dataset, settings: DataSettings) -> None:
         f"{counted(len(captions), 'caption')}",
         "Splits: " + ", ".join(f"{splits[split]:,} {split}" for split in SPLIT_ORDER),
         _files(clips, settings),
-        *([f"The time between these clips is {settings.background!r}."] * any(is_background)),
-        *([f"Unlabelled: {counted(is_unlabelled.sum(), 'clip')}"] if settings.unlabelled else []),
+        *_additions(settings, unlabelled=int(is_unlabelled.sum())),
     )
     output.print_table(_examples(clips, captions))
     output.print_lines(*dataset.notes)
     print()
+
+
+def _additions(settings: DataSettings, unlabelled: int) -> Iterator[str]:
+    if settings.background:
+        yield f"The time between these clips is {settings.background!r}."
+    if settings.unlabelled:
+        yield f"Unlabelled: {counted(unlabelled, 'clip')}"
 
 
 def _layouts(readings: list[Reading]) -> Iterator[str]:

@@ -68,7 +68,7 @@ def predict(
     if promised := [answer for answer in answers if "promise" in answer]:
         print(_coverage(promised), file=notes)
     if out:
-        errors = f" and {counted(len(failed), 'error')}" * bool(failed)
+        errors = f" and {counted(len(failed), 'error')}" if failed else ""
         answered = counted(len(answers) - len(failed), "video")
         print(f"Wrote the answers for {answered}{errors} to {out}.", file=notes)
     if failed:

@@ -100,7 +100,7 @@ class Evaluate(JobStage[Inputs]):
         return [] if metrics is None else headline(metrics)
 
     def notes(self) -> list[str]:
-        if (metrics := self.output.metrics()) is None:
+        if not self.ingest.settings.background or (metrics := self.output.metrics()) is None:
             return []
         events = metrics.query("metric == 'event_map' and split == 'validate'")
         note = (

@@ -12,7 +12,7 @@ from clipmill.engine.errors import InputError
 from clipmill.engine.wording import counted, some
 from clipmill.tasks.ingest.captions import attach, number
 from clipmill.tasks.ingest.corrections import read_corrections
-from clipmill.tasks.ingest.events import Event, Recordings
+from clipmill.tasks.ingest.events import Recordings
 from clipmill.tasks.ingest.labels import merge_labels, spell_as
 from clipmill.tasks.ingest.link_secrets import without_secrets
 from clipmill.tasks.ingest.lists import read_captions, read_lists
@@ -33,7 +33,11 @@ _CLIP_TYPES = {
     **dict.fromkeys(["pretrain", "corrected"], "bool"),
 }
 _CAPTION_TYPES = {"caption_id": "int64", "clip_id": "str", "raw": "str"}
-_EVENT_TYPES = dict(zip(Event._fields, ["str", "str", "float64", "float64", "str"], strict=True))
+_EVENT_TYPES = {
+    **dict.fromkeys(["recording", "clip_id"], "str"),
+    **dict.fromkeys(["start", "end"], "float64"),
+    "split": "str",
+}
 _CHANGE_COLUMNS = ["clip_id", "split", "change"]
 
 

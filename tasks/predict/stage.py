@@ -70,11 +70,13 @@ class Predict(ClipStage[ClipRows, BestModels]):
         return predict_rows(batch, shared, context.device)
 
     def notes(self) -> list[str]:
-        note = (
-            "No model is trained, so the clips of data.unlabelled have features but no prediction."
-        )
-        table = f"The predictions are in {self.views.home / 'tables' / self.name}."
-        return [table] * bool(self.output.finished) if self.parts() else [note]
+        if not self.parts():
+            return [
+                "No model is trained, so the clips of data.unlabelled have features but no "
+                "prediction."
+            ]
+        folder = self.views.home / "tables" / self.name
+        return [f"The predictions are in {folder}."] if self.output.finished else []
 
     def cost(self, shared: BestModels) -> Cost:
         return Cost(0.3 if shared.captioner else 0.005, 300)

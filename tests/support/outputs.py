@@ -22,14 +22,22 @@ from support.servers import serve
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECORD = FIXTURES / "outputs.json"
 # By how much a number may differ on another processor, or with another release of a library.
-TOLERANCES = {"frames": 3, "features": 0.002, "train": 0.005, "evaluate": 0.01}
-TOLERANCES |= {"timelines": 0.05, "predict": 0.01}
+TOLERANCES = {
+    "frames": 3,
+    "features": 0.002,
+    "train": 0.005,
+    "timelines": 0.05,
+    "evaluate": 0.01,
+    "predict": 0.01,
+}
 # These trials wake the stages that are otherwise idle.
 WINDOWS = {"segment.by": "windows", "segment.seconds": 0.3, "segment.stride": 0.2}
-EVENTS = {"data.background": "calm", "data.unlabelled": "../data/videos", "train.models": "vote"}
-EVENTS["segment.min_seconds"] = (
-    1  # Background like the events would give ties that rounding breaks.
-)
+EVENTS = {
+    "data.background": "calm",
+    "data.unlabelled": "../data/videos",
+    "segment.min_seconds": 1,  # Background like the events would give ties that rounding breaks.
+    "train.models": "vote",
+}
 SETTINGS = {
     "device": "cpu",
     "features.precision": "float32",
